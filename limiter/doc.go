@@ -1,0 +1,33 @@
+// Package limiter defines the [Store] that holds budgets, and provides one that
+// lives in memory.
+//
+// A budget is a token bucket. It starts full, holds at most its quota, and
+// refills evenly, a quota every window. Limits travel with each request, so a
+// store needs no configuration and a policy can change while it runs.
+//
+// # Rules
+//
+// Every Store follows these rules, and package limitertest checks them.
+//
+//   - A request is charged to all of its buckets or to none.
+//   - A refusal changes nothing, except that it may start a block. In particular
+//     it loses no partial refill.
+//   - A wait is exact. The same request is admitted after it and not a
+//     microsecond sooner, unless others spend from the same buckets.
+//   - A cost above the quota waits [Never]. A cost of 0 is admitted unless the
+//     bucket is blocked or in debt.
+//   - A bucket with a Block starts one when it lacks tokens for a cost that could
+//     fit. The block lasts its whole time, even if the bucket refills or is
+//     refunded, and requests during it do not extend it. A request that gives
+//     the bucket no Block neither sees nor ends it.
+//   - An adjustment never refuses, never starts a block and never fills above
+//     the quota. It stops at empty, or with Debt at one quota below empty.
+//   - Time never moves backwards. A request from before a bucket's last change
+//     is treated as made at that change.
+//   - When a bucket's quota or window changes, what was spent stays spent, up to
+//     a debt of one new quota, and refills at the new rate from the bucket's last
+//     change. A store may forget a bucket once it is full under the old limit.
+//
+// The arithmetic is in whole tokens and microseconds with the remainder carried,
+// so it does not drift and all stores reach the same decisions.
+package limiter

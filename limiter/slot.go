@@ -1,0 +1,96 @@
+package limiter
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+)
+
+// slot is one bucket, or one block, in a table. It is packed by hand because
+// its size decides what a caller costs, and it holds no pointer, so the garbage
+// collector never scans a table.
+//
+//	bytes  0-7   key
+//	bytes  8-9   next slot in the hash chain
+//	bytes 10-17  level.at (53 bits), lifetime exponent (6) and mantissa (5)
+//	bytes 18-25  level.spent (41 bits), rank (10), top of level.carry (13)
+//	bytes 26-29  rest of level.carry
+type slot [30]byte
+
+// A rank says how much is lost by forgetting a slot: the share of the quota
+// that was spent when it was written, up to rankSpent, or else rankPinned.
+const (
+	rankSpent  = 1022
+	rankPinned = 1023
+	// A used nonce is wholly spent, but ranking it so would let a flood of
+	// nonces push out callers that are close to their limits.
+	rankNonce = rankSpent / 4
+)
+
+func (s *slot) key() uint64       { return binary.LittleEndian.Uint64(s[0:]) }
+func (s *slot) setKey(key uint64) { binary.LittleEndian.PutUint64(s[0:], key) }
+func (s *slot) next() slotID      { return slotID(binary.LittleEndian.Uint16(s[8:])) }
+func (s *slot) setNext(id slotID) { binary.LittleEndian.PutUint16(s[8:], uint16(id)) }
+func (s *slot) times() uint64     { return binary.LittleEndian.Uint64(s[10:]) }
+func (s *slot) tokens() uint64    { return binary.LittleEndian.Uint64(s[18:]) }
+
+func (s *slot) load(l *level) {
+	l.at = int64(s.times() >> 11)
+	l.spent = int64(s.tokens() >> 23)
+	l.carry = int64(s.tokens()&(1<<13-1))<<32 | int64(binary.LittleEndian.Uint32(s[26:]))
+}
+
+// store writes a level that is worth keeping for lifetime microseconds, which
+// is rounded up to five significant bits.
+func (s *slot) store(l *level, lifetime int64, rank uint64) {
+	exponent := uint64(max(bits.Len64(uint64(lifetime))-5, 0))
+	mantissa := (uint64(lifetime) + 1<<exponent - 1) >> exponent
+	if mantissa == 32 {
+		exponent, mantissa = exponent+1, 16
+	}
+	binary.LittleEndian.PutUint64(s[10:], uint64(l.at)<<11|exponent<<5|mantissa)
+	binary.LittleEndian.PutUint64(s[18:], uint64(l.spent)<<23|rank<<13|uint64(l.carry)>>32)
+	binary.LittleEndian.PutUint32(s[26:], uint32(l.carry))
+}
+
+// A block's slot holds its start as level.at and its length as level.carry.
+func (s *slot) storeBlock(start, length int64) {
+	s.store(&level{at: start, carry: length}, length, rankPinned)
+}
+
+func (s *slot) blockedUntil() int64 {
+	var l level
+	s.load(&l)
+	return l.at + l.carry
+}
+
+func (s *slot) pin() { binary.LittleEndian.PutUint64(s[18:], s.tokens()|rankPinned<<13) }
+
+// worth is what forgetting the slot at time now would give away: 0 once its
+// lifetime is over, infinite while it is pinned, and otherwise its rank, fading
+// as the bucket refills.
+func (s *slot) worth(now int64) float64 {
+	times := s.times()
+	lifetime := int64(times & 31 << (times >> 5 & 63))
+	left := lifetime - max(now-int64(times>>11), 0)
+	rank := s.tokens() >> 13 & rankPinned
+	switch {
+	case left <= 0:
+		return 0
+	case rank == rankPinned:
+		return math.Inf(1)
+	}
+	return float64(rank+1) * float64(left) / float64(lifetime)
+}
+
+// rankOf ranks a bucket that has just been charged cost. It is pinned when it
+// could not pay the same again.
+func rankOf(spent, cost, quota int64) uint64 {
+	switch {
+	case quota == 1 && spent == 1:
+		return rankNonce
+	case quota-spent < max(cost, 1):
+		return rankPinned
+	}
+	return uint64(float64(spent) * rankSpent / float64(quota))
+}
