@@ -1,0 +1,109 @@
+package directory
+
+import (
+	"net/netip"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	maxSettled   = 1024
+	maxNewcomers = 512
+	maxInFlight  = 64 // for each of the two
+	inUseFor     = time.Hour
+
+	// Every directory has room for assuredKeys, so a full cache never stands in
+	// the way of an ordinary rotation. Further keys come from its pool's spares.
+	assuredKeys       = 8
+	settledSpareKeys  = 4096
+	newcomerSpareKeys = 2048
+
+	maxClients     = 8192
+	allowanceBurst = 20
+	allowanceEvery = 6 * time.Second
+
+	logBurst = 10
+	logEvery = 10 * time.Second
+)
+
+// A pool is a group of entries that compete for room, fetches and log lines
+// with each other and with no one else.
+type pool struct {
+	members      map[*entry]struct{}
+	maxMembers   int
+	maxSpareKeys int
+	inFlight     chan struct{} // a semaphore
+	logPace      *rate.Limiter
+}
+
+func newPool(members, spareKeys, inFlight int) *pool {
+	return &pool{
+		members:      map[*entry]struct{}{},
+		maxMembers:   members,
+		maxSpareKeys: spareKeys,
+		inFlight:     make(chan struct{}, inFlight),
+		logPace:      rate.NewLimiter(rate.Every(logEvery), logBurst),
+	}
+}
+
+// place puts e in the cache, in p.
+func (c *Cache) place(e *entry, p *pool) {
+	delete(e.pool.members, e)
+	e.pool = p
+	p.members[e] = struct{}{}
+	c.entries[e.url] = e
+}
+
+// makeRoom evicts members of p, least recently used first, until e fits, and
+// reports whether it does. It spares those being fetched or used after cutoff.
+// The scan is paid once per fetch, and saves each hit from reordering a list.
+func (c *Cache) makeRoom(p *pool, e *entry, cutoff int64) bool {
+	for {
+		members, spareKeys := 1, e.spareKeys()
+		var oldest *entry
+		for other := range p.members {
+			if other == e {
+				continue
+			}
+			members++
+			spareKeys += other.spareKeys()
+			used := other.used.Load()
+			if other.fetching == nil && used <= cutoff && (oldest == nil || used < oldest.used.Load()) {
+				oldest = other
+			}
+		}
+		if members <= p.maxMembers && spareKeys <= p.maxSpareKeys {
+			return true
+		}
+		if oldest == nil {
+			return false
+		}
+		delete(p.members, oldest)
+		delete(c.entries, oldest.url)
+	}
+}
+
+// A clientID is an IPv4 address or an IPv6 /64.
+type clientID netip.Prefix
+
+// allowances paces each client's lookups of directories that are not held.
+type allowances map[clientID]*rate.Limiter
+
+func (a allowances) take(addr netip.Addr, now time.Time) bool {
+	addr = addr.Unmap()
+	prefix, _ := addr.Prefix(min(addr.BitLen(), 64)) // the length always fits the address
+	id := clientID(prefix)
+	if a[id] == nil {
+		if len(a) >= maxClients {
+			// Forgetting a client at random helps only someone with thousands
+			// of addresses, who has that many allowances anyway.
+			for other := range a {
+				delete(a, other)
+				break
+			}
+		}
+		a[id] = rate.NewLimiter(rate.Every(allowanceEvery), allowanceBurst)
+	}
+	return a[id].AllowN(now, 1)
+}

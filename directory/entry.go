@@ -1,0 +1,86 @@
+package directory
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/botbudget/botbudget/signature"
+)
+
+const (
+	staleFor       = 24 * time.Hour
+	refetchUnknown = time.Minute
+)
+
+// An entry is what the cache knows of one URL. Cache.mu guards all but used.
+type entry struct {
+	url  string
+	pool *pool
+	used atomic.Int64 // Unix time at which it last gave a key or was fetched
+
+	loaded     bool // set came from a good fetch, though it may be empty
+	set        Set
+	unknownKey error
+	etag       string
+	lifetime   time.Duration // as last stated, for a 304 that states none
+	freshUntil time.Time
+
+	fetching  chan struct{} // non-nil during a fetch, and closed at its end
+	attempted time.Time
+	failure   error // of the last fetch
+	failures  int   // in a row
+	retryAt   time.Time
+}
+
+func (e *entry) usable(now time.Time) bool {
+	return e.loaded && now.Before(e.freshUntil.Add(staleFor))
+}
+
+// firstSight reports whether a request should wait for the fetch in flight. A
+// directory that has failed is not waited for again.
+func (e *entry) firstSight(now time.Time) bool {
+	return e.fetching != nil && e.failure == nil && !e.usable(now)
+}
+
+// due reports whether a request that did or did not find its key calls for a fetch.
+func (e *entry) due(now time.Time, found bool) bool {
+	switch {
+	case e.fetching != nil || now.Before(e.retryAt):
+		return false
+	case !e.loaded || !now.Before(e.freshUntil):
+		return true
+	}
+	return !found && now.Sub(e.attempted) >= refetchUnknown
+}
+
+// find answers req from what is held. It needs only a read lock.
+func (e *entry) find(req signature.KeyRequest) (*signature.Key, error) {
+	if !e.usable(req.Now) {
+		if e.failure != nil {
+			return nil, e.failure
+		}
+		return nil, errPending
+	}
+	key := e.set.Find(req.KeyID)
+	if key == nil {
+		return nil, e.unknownKey
+	}
+	e.touch(req.Now)
+	return key, nil
+}
+
+// touch writes once a second at most, so cores do not fight over a busy entry.
+func (e *entry) touch(now time.Time) {
+	if t := now.Unix(); t > e.used.Load() {
+		e.used.Store(t)
+	}
+}
+
+func (e *entry) forgetKeys() {
+	e.loaded, e.set, e.etag = false, Set{}, ""
+}
+
+// spareKeys is how many keys e holds beyond those that every directory may have.
+func (e *entry) spareKeys() int {
+	return max(0, len(e.set.Keys)-assuredKeys)
+}
