@@ -1,0 +1,106 @@
+package problem_test
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/problem"
+)
+
+var now = time.Unix(1_800_000_000, 0)
+
+func header(lines string) http.Header {
+	h := http.Header{}
+	for line := range strings.Lines(lines) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		h.Add(name, value)
+	}
+	return h
+}
+
+func Example() {
+	h := http.Header{}
+	h.Set("RateLimit", problem.Limit{Name: "minute", Remaining: 7, Reset: 1200 * time.Millisecond}.String())
+	fmt.Println(h.Get("RateLimit"))
+
+	for _, limit := range problem.ParseLimits(h, time.Now()) {
+		fmt.Println(limit.Remaining, "left for", limit.Reset)
+	}
+	// Output:
+	// "minute";r=7;t=2;a=7;w=2
+	// 7 left for 2s
+}
+
+func TestParseLimits(t *testing.T) {
+	named := []problem.Limit{{Name: "m", Remaining: 5, Reset: 30 * time.Second}}
+	legacy := []problem.Limit{{Remaining: 5, Reset: 30 * time.Second}}
+	for lines, want := range map[string][]problem.Limit{
+		`RateLimit: "m";r=5;t=30`:                                    named,
+		`RateLimit: m;a=5;w=30;c=2, "bad";r=-1, ("x");r=1`:           named,
+		`RateLimit: limit=10, remaining=5, reset=30`:                 legacy,
+		"RateLimit-Remaining: 5\nRateLimit-Reset: 30":                legacy,
+		"X-RateLimit-Remaining: 5\nX-RateLimit-Reset: 1800000030":    legacy,
+		"X-RateLimit-Remaining: 5\nX-RateLimit-Reset: 1800000030000": legacy,
+		"X-RateLimit-Remaining: 5\nX-RateLimit-Reset: NaN":           {{Remaining: 5}},
+		`RateLimit: "m";r="5"`:                                       nil,
+		`RateLimit: "m;r=5`:                                          nil,
+		`X-RateLimit-Remaining: -1`:                                  nil,
+		`RateLimit: "m";r=5` + strings.Repeat(`, "m";r=5`, 1000):     nil,
+	} {
+		assert.Equal(t, want, problem.ParseLimits(header(lines), now), lines)
+	}
+}
+
+func TestParsePolicies(t *testing.T) {
+	ours := []problem.Policy{{Name: `a"b`, Quota: 20, Window: time.Minute}, {Name: "day", Quota: 5_000_000_000}}
+	legacy := []problem.Policy{{Quota: 10, Window: time.Minute}}
+	for lines, want := range map[string][]problem.Policy{
+		"RateLimit-Policy: " + problem.FormatPolicies(ours): ours,
+		"RateLimit-Policy: 10;w=60":                         legacy,
+		"RateLimit-Limit: 10, 100;w=3600, 10;w=60":          legacy,
+		"X-RateLimit-Limit: 10":                             {{Quota: 10}},
+		`RateLimit-Policy: "m";w=60`:                        nil,
+	} {
+		assert.Equal(t, want, problem.ParsePolicies(header(lines)), lines)
+	}
+}
+
+func TestParseRetryAfter(t *testing.T) {
+	for lines, want := range map[string]time.Duration{
+		"Retry-After: 3":                                                                  3 * time.Second,
+		"Retry-After: 99999999999999999999999":                                            math.MaxInt64 / time.Second * time.Second,
+		"Retry-After: Fri, 15 Jan 2027 08:00:09 GMT":                                      9 * time.Second,
+		"Retry-After: Mon, 01 Jan 2001 00:00:00 GMT":                                      0,
+		"Retry-After: Mon, 01 Jan 2001 00:00:05 GMT\nDate: Mon, 01 Jan 2001 00:00:00 GMT": 5 * time.Second,
+	} {
+		got, ok := problem.ParseRetryAfter(header(lines), now)
+		assert.True(t, ok, lines)
+		assert.Equal(t, want, got, lines)
+	}
+	for _, value := range []string{"", "-1", "soon", "1e3"} {
+		_, ok := problem.ParseRetryAfter(http.Header{"Retry-After": {value}}, now)
+		assert.False(t, ok, value)
+	}
+}
+
+func TestParse(t *testing.T) {
+	p, err := problem.Parse([]byte(`{"expires_at":"soon","status":"429","error":"no","agent_action":"REFUSE","x":1}`))
+	require.NoError(t, err)
+	assert.Equal(t, problem.Details{AgentAction: problem.ActionRefuse}, p)
+
+	p, err = problem.Parse([]byte(`{"expires_at":"2027-01-15T08:00:00Z"}`))
+	require.NoError(t, err)
+	assert.True(t, p.ExpiresAt.Equal(now))
+
+	for _, body := range []string{"", "<html>", "[]", `{"detail":"` + strings.Repeat("x", problem.MaxBody) + `"}`} {
+		_, err := problem.Parse([]byte(body))
+		assert.Error(t, err)
+	}
+}
