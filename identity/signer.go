@@ -1,0 +1,157 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/signature"
+)
+
+// An Operator is a signer that the policy lists. Listed operators are spared
+// the limits that unlisted signers share, and their keys always have room in
+// the cache.
+type Operator struct {
+	// URL is the operator's Signature-Agent value. A bare origin means its
+	// well-known directory.
+	URL string
+	// Tier is the operator's tier. Empty means TierSigned.
+	Tier Tier
+	// Keys pins the operator's keys. If there are any, its directory is never
+	// fetched.
+	Keys []*signature.Key
+}
+
+// wellKnownOperators sign under one fixed URL each, and are always listed.
+var wellKnownOperators = [...]string{
+	"https://agent.bot.goog",
+	"https://ahrefs.com",
+	"https://assistbot.duckduckgo.com",
+	"https://bot.duckduckgo.com",
+	"https://chatgpt.com",
+	"https://ibou.io",
+	"https://shopify.com",
+	"https://web-bot-auth.cloudflare-browser-rendering-085.workers.dev",
+	"https://www.browserbase.com",
+	"https://www.meta.com",
+}
+
+// SignerConfig configures [NewSignerResolver].
+type SignerConfig struct {
+	_ [0]func()
+	// Verifier configures the check of signatures. Its Keys field is ignored.
+	Verifier signature.VerifierConfig
+	// Directories fetches the keys that are not pinned. Nil means that only
+	// pinned keys verify.
+	Directories *directory.Cache
+	// Operators adds to the built-in list, or replaces entries of it.
+	Operators []Operator
+}
+
+// NewSignerResolver returns the resolver for Web Bot Auth. A signer's Subject
+// is the URL of its key directory, so that rotating or adding keys neither
+// resets nor multiplies its budget. A signature that does not verify is no
+// match, and the reason is on the Identity.
+func NewSignerResolver(cfg SignerConfig) (Resolver, error) {
+	keys := operatorKeys{operators: map[string]Operator{}, directories: cfg.Directories}
+	for _, origin := range wellKnownOperators {
+		keys.operators[origin+signature.WellKnownPath] = Operator{}
+	}
+	var errs []error
+	for _, op := range cfg.Operators {
+		agent, err := signature.NormalizeAgent(op.URL)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("identity: operator %q: %w", op.URL, err))
+			continue
+		}
+		op.Keys = append([]*signature.Key(nil), op.Keys...)
+		keys.operators[agent] = op
+	}
+	cfg.Verifier.Keys = keys
+	verifier, err := signature.NewVerifier(cfg.Verifier)
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return nil, err
+	}
+	return &signerResolver{verifier: verifier, operators: keys.operators}, nil
+}
+
+type signerResolver struct {
+	verifier  *signature.Verifier
+	operators map[string]Operator // by normalised URL
+}
+
+func (s *signerResolver) Resolve(ctx context.Context, req Request) (Identity, error) {
+	if h := req.HTTP.Header; h["Signature-Input"] == nil && h["Signature"] == nil {
+		return Identity{}, ErrNoMatch
+	}
+	res := s.verifier.Verify(ctx, signature.Request{HTTP: req.HTTP, Client: req.Addr, Proxied: req.Proxied, Now: req.Now})
+	if res.Outcome == signature.Unsigned {
+		return Identity{}, ErrNoMatch
+	}
+	id := Identity{Signature: &res}
+	if res.Outcome != signature.Verified {
+		return id, ErrNoMatch
+	}
+	id.Tier, id.Subject = TierSigned, res.Agent
+	switch op, listed := s.operators[res.Agent]; {
+	case !listed:
+		id.Domain = registrableDomain(res.Agent)
+	case op.Tier != "":
+		id.Tier = op.Tier
+	}
+	return id, nil
+}
+
+// operatorKeys finds a key among the pinned ones or in the signer's directory.
+type operatorKeys struct {
+	operators   map[string]Operator
+	directories *directory.Cache
+}
+
+var errNotPinned = errors.New("no keys are pinned for this URL, and directories are not fetched")
+
+func (o operatorKeys) Key(ctx context.Context, req signature.KeyRequest) (*signature.Key, error) {
+	op, listed := o.operators[req.Agent]
+	switch {
+	case len(op.Keys) > 0:
+		if key := (directory.Set{Keys: op.Keys}).Find(req.KeyID); key != nil {
+			return key, nil
+		}
+		return nil, signature.ErrUnknownKey
+	case o.directories == nil:
+		return nil, errNotPinned
+	case listed:
+		// The query is the caller's choice. It must not pick which keys speak
+		// for a listed operator, nor mint privileged cache entries.
+		req.URL = req.Agent
+		return o.directories.ListedKey(ctx, req)
+	}
+	return o.directories.Key(ctx, req)
+}
+
+// registrableDomain returns the name that someone had to pay for: one label
+// under an ICANN suffix. Private suffixes such as workers.dev do not count,
+// because names under them are free.
+func registrableDomain(agent string) string {
+	u, err := url.Parse(agent)
+	if err != nil {
+		return agent
+	}
+	host := strings.TrimRight(u.Hostname(), ".")
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return AddressCaller(addr)[len(SourceAddress)+1:]
+	}
+	suffix, icann := publicsuffix.PublicSuffix(host)
+	for !icann && strings.Contains(suffix, ".") {
+		_, parent, _ := strings.Cut(suffix, ".")
+		suffix, icann = publicsuffix.PublicSuffix(parent)
+	}
+	owner := strings.TrimSuffix(host, "."+suffix)
+	return host[strings.LastIndexByte(owner, '.')+1:]
+}

@@ -1,0 +1,133 @@
+// Package clientaddr finds the client's address behind trusted proxies.
+package clientaddr
+
+import (
+	"errors"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxHops is how many hops of the header are read, from the right.
+	maxHops = 32
+	// unixPeer stands for peers on a Unix socket, which have no address.
+	unixPeer = "unix"
+)
+
+// A Finder knows which proxies to believe. Configure it with New and Trust
+// before use; after that it is safe for concurrent use.
+type Finder struct {
+	header    string
+	trusted   []netip.Prefix
+	trustUnix bool
+}
+
+// New returns a Finder that reads one header, X-Forwarded-For if it is empty,
+// and trusts nobody yet.
+func New(header string) *Finder {
+	if header == "" {
+		header = "X-Forwarded-For"
+	}
+	return &Finder{header: http.CanonicalHeaderKey(header)}
+}
+
+// Header returns the name of the header that f reads.
+func (f *Finder) Header() string { return f.header }
+
+// Trust adds a proxy: a CIDR prefix, one address, or "unix".
+func (f *Finder) Trust(proxy string) error {
+	if proxy == unixPeer {
+		f.trustUnix = true
+		return nil
+	}
+	prefix, ok := ParsePrefix(proxy)
+	if !ok {
+		return errors.New(`use an address, a prefix such as 10.0.0.0/8, or "unix"`)
+	}
+	f.trusted = append(f.trusted, prefix)
+	return nil
+}
+
+// ParsePrefix reads a CIDR prefix or a bare address. The result is masked, and
+// is IPv4 where the text is IPv4 written as IPv6.
+func ParsePrefix(s string) (netip.Prefix, bool) {
+	prefix, err := netip.ParsePrefix(s)
+	if err != nil {
+		addr, err := netip.ParseAddr(s)
+		if err != nil {
+			return netip.Prefix{}, false
+		}
+		prefix = netip.PrefixFrom(addr, addr.BitLen())
+	}
+	if addr := prefix.Addr(); addr.Is4In6() {
+		prefix = netip.PrefixFrom(addr.Unmap(), prefix.Bits()-96)
+	}
+	return prefix.Masked(), prefix.IsValid()
+}
+
+// Client returns the rightmost hop that is not a trusted proxy, and whether the
+// peer is one. Everything to the left of that hop is the client's own writing.
+// If the hop is unreadable the result is the peer; if every hop is trusted it
+// is the leftmost.
+func (f *Finder) Client(r *http.Request) (client netip.Addr, proxied bool) {
+	peer := parseHop(r.RemoteAddr)
+	if !f.trusts(peer) {
+		return peer, false
+	}
+	client, hops := peer, 0
+	for _, line := range slices.Backward(r.Header[f.header]) {
+		for comma := len(line); comma >= 0; {
+			line = line[:comma]
+			comma = strings.LastIndexByte(line, ',')
+			hop := line[comma+1:]
+			if f.header == "Forwarded" {
+				hop = ForwardedParam(hop, "for")
+			}
+			client = parseHop(strings.TrimSpace(hop))
+			if hops++; !client.IsValid() || hops > maxHops {
+				return peer, true
+			}
+			if !f.trusts(client) {
+				return client, true
+			}
+		}
+	}
+	return client, true
+}
+
+func (f *Finder) trusts(addr netip.Addr) bool {
+	if !addr.IsValid() {
+		return f.trustUnix
+	}
+	for _, prefix := range f.trusted {
+		if prefix.Contains(addr) {
+			return true
+		}
+	}
+	return false
+}
+
+// ForwardedParam returns a parameter of one element of an RFC 7239 Forwarded
+// field, without its quotes.
+func ForwardedParam(element, name string) string {
+	for pair := range strings.SplitSeq(element, ";") {
+		if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, name) {
+			return strings.Trim(value, `"`)
+		}
+	}
+	return ""
+}
+
+// parseHop reads an address with or without brackets, zone and port. It returns
+// the zero Addr for anything else.
+func parseHop(hop string) netip.Addr {
+	if rest, bracketed := strings.CutPrefix(hop, "["); bracketed {
+		hop, _, _ = strings.Cut(rest, "]")
+	} else if host, port, _ := strings.Cut(hop, ":"); !strings.Contains(port, ":") {
+		hop = host
+	}
+	addr, _ := netip.ParseAddr(hop)
+	return addr.Unmap().WithZone("")
+}

@@ -1,0 +1,44 @@
+package clientaddr
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestClient(t *testing.T) {
+	const proxy = "10.0.0.1:80"
+	for _, tc := range []struct {
+		name, header, peer string
+		lines              []string
+		want               string
+	}{
+		{"no header", "", proxy, nil, "10.0.0.1"},
+		{"untrusted peer", "", "198.51.100.1:80", []string{"192.0.2.1"}, "198.51.100.1"},
+		{"rightmost untrusted", "", proxy, []string{"192.0.2.1, 192.0.2.2,10.0.0.2"}, "192.0.2.2"},
+		{"several lines", "", proxy, []string{"192.0.2.1", "192.0.2.2", "10.0.0.2"}, "192.0.2.2"},
+		{"all trusted", "", proxy, []string{"10.0.0.3, 10.0.0.2"}, "10.0.0.3"},
+		{"unreadable hop", "", proxy, []string{"192.0.2.1, unknown"}, "10.0.0.1"},
+		{"empty hop", "", proxy, []string{"192.0.2.1,"}, "10.0.0.1"},
+		{"junk left of the client", "", proxy, []string{`"junk, 192.0.2.1`}, "192.0.2.1"},
+		{"too many hops", "", proxy, []string{"192.0.2.1" + strings.Repeat(",10.0.0.2", maxHops)}, "10.0.0.1"},
+		{"IPv6 with port", "", proxy, []string{"[2001:db8::1]:443"}, "2001:db8::1"},
+		{"zone", "", proxy, []string{"fe80::1%eth0"}, "fe80::1"},
+		{"mapped peer", "", "[::ffff:10.0.0.1]:80", []string{"192.0.2.1"}, "192.0.2.1"},
+		{"peer without port", "", "198.51.100.1", nil, "198.51.100.1"},
+		{"unix socket", "", "@", []string{"192.0.2.1"}, "192.0.2.1"},
+		{"another header", "cf-connecting-ip", proxy, []string{"192.0.2.1"}, "192.0.2.1"},
+		{"Forwarded", "Forwarded", proxy, []string{`for=192.0.2.1, proto=https;For="[2001:db8::1]:1", for=10.0.0.2`}, "2001:db8::1"},
+		{"Forwarded, obfuscated", "Forwarded", proxy, []string{`for=192.0.2.1, for=_hidden`}, "10.0.0.1"},
+	} {
+		f := New(tc.header)
+		require.NoError(t, f.Trust("::ffff:10.1.2.3/104"))
+		require.NoError(t, f.Trust("unix"))
+		r := &http.Request{RemoteAddr: tc.peer, Header: http.Header{"X-Real-Ip": {"192.0.2.99"}, f.Header(): tc.lines}}
+		got, _ := f.Client(r)
+		assert.Equal(t, tc.want, got.String(), tc.name)
+	}
+}
