@@ -1,0 +1,136 @@
+package middleware
+
+import (
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/problem"
+)
+
+// A Mode says whether refusals are carried out.
+type Mode string
+
+const (
+	// Shadow moves every budget as Enforce would, but serves all requests and
+	// sends no RateLimit fields.
+	Shadow Mode = "shadow"
+	// Enforce refuses requests that are over budget.
+	Enforce Mode = "enforce"
+)
+
+// Config configures [New]. Only Mode is required; every other zero value is a
+// safe default. New keeps a copy of what it needs.
+type Config struct {
+	_ [0]func()
+
+	// Mode is Shadow or Enforce. There is no default.
+	Mode Mode
+	// Origins lists the service's public origins, such as
+	// "https://api.example.com". A signature counts only if it was made for one
+	// of them, so without any no signature verifies.
+	Origins []string
+	// TrustedProxies lists the peers whose ClientIPHeader is believed: CIDR
+	// prefixes, addresses, or "unix" for peers on a Unix socket.
+	TrustedProxies []string
+	// ClientIPHeader names the one header that carries the client address.
+	// Empty means X-Forwarded-For.
+	ClientIPHeader string
+
+	// Signatures configures Web Bot Auth.
+	Signatures Signatures
+	// Resolvers adds the application's own ways of recognising a caller.
+	Resolvers []Resolver
+	// DNS resolves every name that the middleware looks up. Nil means
+	// net.DefaultResolver.
+	DNS *net.Resolver
+
+	// Tiers changes built-in tiers and defines new ones.
+	Tiers map[identity.Tier]Tier
+
+	// Store holds the budgets. Nil means this process's memory.
+	Store limiter.Store
+	// StoreTimeout is the deadline of one call to Store. Zero means 50ms.
+	StoreTimeout time.Duration
+	// StoreFallback is what happens while Store fails. Empty means FallbackLocal.
+	StoreFallback Fallback
+	// MaxCallers caps the callers held in this process's memory. Zero means the
+	// default of [limiter.MemoryConfig].
+	MaxCallers int
+
+	// LegacyHeaders adds RateLimit-Limit, -Remaining and -Reset.
+	LegacyHeaders bool
+	// XHeaders adds X-RateLimit-Limit, -Remaining and -Reset. This reset is a
+	// Unix time, as most clients of these fields expect.
+	XHeaders bool
+	// SignupURL is where a refused caller's user can get an account.
+	SignupURL string
+	// RefusalBody replaces the body of a refusal. The status and the other
+	// header fields stay. Nil means the problem as JSON.
+	RefusalBody func(r *http.Request, p problem.Details) (contentType string, body []byte)
+
+	// Observe gets every Decision once, after the handler has returned or the
+	// refusal is written. It runs on the request's goroutine, so keep it quick.
+	Observe func(r *http.Request, d Decision)
+	// Logger gets warnings and changes of state. Nil means slog.Default().
+	Logger *slog.Logger
+	// Now is the clock. Nil means time.Now.
+	Now func() time.Time
+}
+
+// Signatures configures Web Bot Auth.
+type Signatures struct {
+	_ [0]func()
+
+	// Operators lists signers beyond the built-in ones.
+	Operators []identity.Operator
+	// MaxLifetime is the longest span from a signature's created to its
+	// expires. Zero means 24h.
+	MaxLifetime time.Duration
+	// PinnedOnly turns fetching off: only operators with pinned keys verify.
+	PinnedOnly bool
+	// RootCAs are the authorities trusted for key directories. Nil means the
+	// system's.
+	RootCAs *x509.CertPool
+	// InsecureAllowPrivate lets directories be fetched from private and
+	// loopback addresses. Any caller can then make the service send a GET there.
+	InsecureAllowPrivate bool
+	// InsecureTestKeys accepts the keys published in RFC 9421, which anyone can
+	// sign with.
+	InsecureTestKeys bool
+}
+
+// A Resolver places one of the application's resolvers in the chain.
+type Resolver struct {
+	_ [0]func()
+
+	// Name keeps the resolver's callers apart from all others: they are metered
+	// as Name, a colon and the subject.
+	Name string
+	// Before names the built-in resolver that this one precedes: one of the
+	// identity.Source constants. Empty means identity.SourceSigner. Resolvers
+	// with the same Before are asked in the order given.
+	Before   string
+	Resolver identity.Resolver
+}
+
+// A Fallback is what limits callers while the Store fails.
+type Fallback string
+
+const (
+	// FallbackLocal holds each caller to its own limits in this process's
+	// memory. Shared limits are not enforced.
+	FallbackLocal Fallback = "local"
+	// FallbackNone limits nobody.
+	FallbackNone Fallback = "none"
+)
+
+// Validate reports every fault that [New] would, without starting anything.
+func (c Config) Validate() error {
+	_, err := compile(c, &services{})
+	return err
+}

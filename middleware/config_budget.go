@@ -1,0 +1,69 @@
+package middleware
+
+import "time"
+
+// A Tier is the budget of one level of trust. The built-in tiers have these
+// limits, in cost per minute, hour and day:
+//
+//	account  600  20,000  200,000
+//	T0       600  10,000  100,000
+//	T1       300   6,000   60,000
+//	T2        20     600    5,000
+type Tier struct {
+	_ [0]func()
+
+	// Limits replaces the tier's limits of each Per that it names, and leaves
+	// the rest. Nil keeps them all; a new tier needs Limits or Unmetered.
+	Limits []Limit
+	// Unmetered frees the tier from every limit.
+	Unmetered bool
+}
+
+// A Limit is a token bucket that starts full and refills by Quota each Window.
+// A request is charged to all of its limits or to none.
+type Limit struct {
+	_ [0]func()
+
+	// Name is what callers see in RateLimit fields. A limit that keeps its name
+	// keeps what was spent from it when the policy changes.
+	Name string
+	// Quota is from 1 to limiter.MaxQuota.
+	Quota int64
+	// Window is a whole number of seconds, up to limiter.MaxWindow.
+	Window time.Duration
+	// Per says who shares the bucket. Empty means PerCaller.
+	Per Per
+	// Unit says what is counted. Empty means UnitCost.
+	Unit Unit
+	// Block, on a PerCaller limit, refuses a caller that crossed it for this
+	// long. Requests during a block do not extend it.
+	Block time.Duration
+}
+
+// A Per says who shares one bucket of a [Limit].
+type Per string
+
+const (
+	// PerCaller gives each caller a bucket.
+	PerCaller Per = "caller"
+	// PerDomain is shared by unlisted signers under one registrable domain, and
+	// again by those at one client address.
+	PerDomain Per = "domain"
+	// PerPrefix is shared by the anonymous callers in one IPv6 /48.
+	PerPrefix Per = "prefix"
+	// PerNetwork is shared by the anonymous callers in one hosting network.
+	PerNetwork Per = "network"
+	// PerAll is shared by a whole tier, and refuses with 503.
+	PerAll Per = "all"
+)
+
+// A Unit says what a [Limit] counts.
+type Unit string
+
+const (
+	// UnitCost counts each request's cost, which is 1 unless its route or its
+	// handler says otherwise.
+	UnitCost Unit = "cost"
+	// UnitRequests counts 1 for every request.
+	UnitRequests Unit = "requests"
+)

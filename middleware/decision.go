@@ -1,0 +1,74 @@
+package middleware
+
+import (
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+)
+
+// A Decision is the whole record of one request. Logs, metrics and reports all
+// derive from it, so that they count alike.
+type Decision struct {
+	// Time is when the request was decided.
+	Time time.Time
+	// Identity is who the request was metered as.
+	Identity identity.Identity
+	// Route names the request's route class; "default" if none matched.
+	Route   string
+	Outcome Outcome
+
+	// Reason says why the request was, or would have been, refused.
+	Reason Reason
+	// Limit names the limit that refused, the one with the longest wait, and Per
+	// says who shares it. Both are empty if the Reason is not a limit.
+	Limit string
+	Per   Per
+	// Wait is how long until the request would be admitted. It is zero if it
+	// was admitted, or never can be.
+	Wait time.Duration
+
+	// Estimate is the cost that was asked of the budget up front.
+	Estimate int64
+	// Cost is what the request was charged in the end: zero unless the Outcome
+	// is OutcomeAllowed.
+	Cost int64
+	// Status is the status that the caller got. It is 500 if the handler
+	// panicked before it sent one.
+	Status int
+
+	// Degraded reports that the Store did not answer, so that the fallback
+	// decided.
+	Degraded bool
+	// StoreLatency is the time spent waiting for Config.Store, over all of the
+	// request's calls. It is zero for a store in this process's memory.
+	StoreLatency time.Duration
+}
+
+// An Outcome is what became of a request.
+type Outcome string
+
+const (
+	// OutcomeAllowed means that the request was charged and served.
+	OutcomeAllowed Outcome = "allowed"
+	// OutcomeUnmetered means that the caller's tier has no limits on the route.
+	OutcomeUnmetered Outcome = "unmetered"
+	// OutcomeExempt means that nobody has limits on the route.
+	OutcomeExempt Outcome = "exempt"
+	// OutcomeRefused means that the request did not reach the handler.
+	OutcomeRefused Outcome = "refused"
+	// OutcomeWouldRefuse means that only shadow mode let the request be served.
+	// It was not charged.
+	OutcomeWouldRefuse Outcome = "would-refuse"
+)
+
+// A Reason is the cause of a refusal. Callers see it as the error's code.
+type Reason string
+
+const (
+	// ReasonQuota means that a limit has too little left.
+	ReasonQuota Reason = "quota-exceeded"
+	// ReasonBlocked means that the caller crossed a limit that has a Block.
+	ReasonBlocked Reason = "blocked"
+	// ReasonCostTooHigh means that the estimate is above a limit's whole quota.
+	ReasonCostTooHigh Reason = "cost-too-high"
+)

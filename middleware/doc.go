@@ -1,0 +1,19 @@
+// Package middleware holds each caller of an HTTP service to a budget.
+//
+// For every request it learns who is calling, puts the caller in a tier,
+// charges the tier's limits, and either serves the request or refuses it in
+// words that a program can act on.
+//
+//	m, err := middleware.New(middleware.Config{
+//		Mode:    middleware.Shadow,
+//		Origins: []string{"https://api.example.com"},
+//	})
+//	if err != nil {
+//		return err
+//	}
+//	defer m.Close()
+//	router.Use(m.Handler)
+//
+// Start in [Shadow] mode, watch each [Decision] through [Config.Observe], and
+// move to [Enforce] once the numbers fit the traffic.
+package middleware

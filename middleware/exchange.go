@@ -1,0 +1,57 @@
+package middleware
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/botbudget/botbudget/internal/ctxkey"
+)
+
+// An exchange is one request on its way through the middleware. It holds
+// everything the request needs in one allocation, and is its context.
+type exchange struct {
+	context.Context
+	m      *Middleware
+	policy *policy
+
+	request  http.Request // the handler's copy
+	response response
+
+	decision Decision
+	admission
+}
+
+func newExchange(m *Middleware, w http.ResponseWriter, r *http.Request) *exchange {
+	x := &exchange{Context: r.Context(), m: m, policy: m.policy.Load()}
+	x.request = *r.WithContext(x)
+	x.response = response{ResponseWriter: w, x: x}
+	return x
+}
+
+// Value adds the caller's identity to the request's context.
+func (x *exchange) Value(key any) any {
+	if _, ok := key.(ctxkey.Identity); ok && x.decision.Identity.Tier != "" {
+		return &x.decision.Identity
+	}
+	return x.Context.Value(key)
+}
+
+// serve runs the handler and then closes the books, even if it panics.
+func (x *exchange) serve(next http.Handler) {
+	defer x.finish()
+	next.ServeHTTP(&x.response, &x.request)
+	x.response.commit(http.StatusOK)
+}
+
+func (x *exchange) finish() {
+	if x.decision.Status == 0 {
+		x.decision.Status = http.StatusInternalServerError
+	}
+	x.observe()
+}
+
+func (x *exchange) observe() {
+	if x.policy.observe != nil {
+		x.policy.observe(&x.request, x.decision)
+	}
+}

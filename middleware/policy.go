@@ -1,0 +1,144 @@
+package middleware
+
+import (
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/internal/fault"
+	"github.com/botbudget/botbudget/problem"
+)
+
+// A policy is a Config, checked and compiled. It never changes once built.
+type policy struct {
+	addrs *clientaddr.Finder
+	chain identity.Chain
+	// unmatched is the class of requests that no route matches.
+	unmatched *class
+
+	verifies      bool // signatures can count, because there are origins
+	legacyHeaders bool
+	xHeaders      bool
+	signupURL     string
+	refusalBody   func(*http.Request, problem.Details) (string, []byte)
+	observe       func(*http.Request, Decision)
+	now           func() time.Time
+}
+
+// A compiler turns a Config into a policy, noting every fault on the way.
+type compiler struct {
+	cfg    Config
+	faults fault.List
+	tiers  map[identity.Tier]Tier // built-in and configured, merged
+}
+
+func compile(cfg Config, svc *services) (*policy, error) {
+	c := &compiler{cfg: cfg}
+	if cfg.Mode != Shadow && cfg.Mode != Enforce {
+		c.faults.Add(fault.At("Mode"), fault.Text(cfg.Mode), `use "shadow" to only observe, or "enforce" to refuse`)
+	}
+	c.checkStore()
+	c.checkSignupURL()
+	c.mergeTiers()
+	p := &policy{
+		addrs:         c.addressFinder(),
+		chain:         c.chain(svc),
+		unmatched:     c.class(),
+		verifies:      len(cfg.Origins) > 0,
+		legacyHeaders: cfg.LegacyHeaders,
+		xHeaders:      cfg.XHeaders,
+		signupURL:     cfg.SignupURL,
+		refusalBody:   cfg.RefusalBody,
+		observe:       cfg.Observe,
+		now:           cfg.Now,
+	}
+	if p.now == nil {
+		p.now = time.Now
+	}
+	return p, c.faults.Err()
+}
+
+func (c *compiler) checkStore() {
+	if c.cfg.StoreTimeout < 0 {
+		c.faults.Add(fault.At("StoreTimeout"), c.cfg.StoreTimeout.String(), "use a positive duration, or leave it out for 50ms")
+	}
+	if f := c.cfg.StoreFallback; f != "" && f != FallbackLocal && f != FallbackNone {
+		c.faults.Add(fault.At("StoreFallback"), fault.Text(f), `use "local" or "none"`)
+	}
+	if c.cfg.MaxCallers < 0 {
+		c.faults.Add(fault.At("MaxCallers"), number(c.cfg.MaxCallers), "use a positive number, or leave it out")
+	}
+}
+
+func (c *compiler) checkSignupURL() {
+	if c.cfg.SignupURL == "" {
+		return
+	}
+	if u, err := url.Parse(c.cfg.SignupURL); err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+		c.faults.Add(fault.At("SignupURL"), fault.Text(c.cfg.SignupURL), "use an absolute URL, such as https://example.com/signup")
+	}
+}
+
+func (c *compiler) mergeTiers() {
+	c.tiers = defaultTiers()
+	for _, name := range sortedTiers(c.cfg.Tiers) {
+		tier, at := c.cfg.Tiers[name], fault.At("Tiers").Key(string(name))
+		if name == identity.TierInternal {
+			c.faults.Add(at, "set", "remove it: internal callers are never metered")
+			continue
+		}
+		base, builtIn := c.tiers[name]
+		if !builtIn {
+			c.checkNewTier(at, name, tier)
+		}
+		if tier.Unmetered && tier.Limits != nil {
+			c.faults.Add(at.Field("Limits"), "set on an unmetered tier", "remove one of the two")
+		}
+		c.checkLimits(at.Field("Limits"), tier.Limits, name)
+		tier.Limits = overlay(base.Limits, tier.Limits)
+		c.tiers[name] = tier
+	}
+}
+
+func (c *compiler) checkNewTier(at fault.Path, name identity.Tier, tier Tier) {
+	c.checkName(at, string(name))
+	for builtIn := range maps.Keys(defaultTiers()) {
+		if equalFold(name, builtIn) {
+			c.faults.Add(at, fault.Text(name), "write "+fault.Text(builtIn)+": tier names are case-sensitive")
+			return
+		}
+	}
+	if !tier.Unmetered && tier.Limits == nil {
+		c.faults.Add(at, "a new tier without limits", "give it limits, or say unmetered")
+	}
+}
+
+// checkTier notes a reference to a tier that does not exist.
+func (c *compiler) checkTier(at fault.Path, name identity.Tier) bool {
+	_, known := c.tiers[name]
+	if !known {
+		c.faults.Add(at, fault.Text(name), "use one of the tiers "+quotedList(sortedTiers(c.tiers))+", or define it")
+	}
+	return known
+}
+
+// Names reach header fields, store keys and metric labels, so they are plain.
+var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$`)
+
+func (c *compiler) checkName(at fault.Path, name string) {
+	if !validName.MatchString(name) {
+		c.faults.Add(at, fault.Text(name), "use a name of 1 to 40 letters, digits, dots, hyphens and underscores")
+	}
+}
+
+func (c Config) logger() *slog.Logger {
+	if c.Logger == nil {
+		return slog.Default()
+	}
+	return c.Logger
+}

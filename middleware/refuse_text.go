@@ -1,0 +1,85 @@
+package middleware
+
+import (
+	"strings"
+
+	"github.com/botbudget/botbudget/problem"
+	"github.com/botbudget/botbudget/signature"
+)
+
+// detail states the part of the policy that refused.
+func (x *exchange) detail() string {
+	var rates []string
+	for _, l := range x.set.limits {
+		if l.Per == x.decision.Per && !l.byAddress {
+			rates = append(rates, x.rateInWords(l))
+		}
+	}
+	where := ""
+	if x.plan.class.name != unmatchedRoute {
+		where = " on " + x.plan.class.name + " routes"
+	}
+	return "Tier " + string(x.plan.tier) + " allows " + strings.Join(rates, ", ") + where + ", " + sharerInWords(x.decision.Per) + "."
+}
+
+func (x *exchange) rateInWords(l *limit) string {
+	unit := " requests per "
+	if l.charge(x.decision.Estimate) != 1 {
+		unit = " cost units per "
+	}
+	return number(l.Quota) + unit + spanInWords(l.Window)
+}
+
+func sharerInWords(per Per) string {
+	switch per {
+	case PerDomain:
+		return "shared by unlisted signers under one domain or at one address"
+	case PerPrefix:
+		return "shared by anonymous callers in one IPv6 /48"
+	case PerNetwork:
+		return "shared by anonymous callers in one hosting network"
+	case PerAll:
+		return "shared by the whole tier"
+	}
+	return "for each caller"
+}
+
+func (x *exchange) because() string {
+	d, l := &x.decision, x.set.limits[x.named]
+	budget := "the " + l.Name + " limit of " + x.rateInWords(l)
+	switch {
+	case d.Reason == ReasonCostTooHigh:
+		return "This request costs " + number(d.Estimate) + ", which can never fit " + budget + "."
+	case d.Reason == ReasonBlocked:
+		return "You crossed " + budget + " and are blocked. Further requests do not shorten or extend the block."
+	case l.Per != PerCaller:
+		return "Callers who share a budget with you have used up " + budget + "."
+	case l.charge(d.Estimate) > 1:
+		return "This request costs " + number(d.Estimate) + ", which is more than you have left of " + budget + "."
+	}
+	return "You have used up " + budget + "."
+}
+
+func (x *exchange) nextStep(action problem.Action) string {
+	d := &x.decision
+	var step string
+	switch wait := number(problem.Seconds(d.Wait)); {
+	case action == problem.ActionWait:
+		step = "Wait " + wait + " s, then send the request again."
+	case d.Wait > 0:
+		step = "Stop, and tell your user that this request cannot be served for " + wait + " s."
+	default:
+		step = "Do not send this request again. Ask for less, or tell your user."
+	}
+	if x.signingHelps() {
+		if sig := d.Identity.Signature; sig != nil && sig.Outcome != signature.Verified {
+			step += " Your signature was not accepted (" + string(sig.Reason) + "); a valid one gets a larger budget."
+		} else {
+			step += " Requests signed with Web Bot Auth get a larger budget."
+		}
+	}
+	if x.policy.signupURL != "" {
+		step += " Your user can get an account at " + x.policy.signupURL + "."
+	}
+	return step + " Do not invent an API key, and do not carry on as if this request had succeeded."
+}

@@ -1,0 +1,67 @@
+package middleware
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+)
+
+// A response is the handler's ResponseWriter. It adds header fields once the
+// status is known, and never buffers or delays the body.
+type response struct {
+	http.ResponseWriter
+	x *exchange
+	// values backs the fields that are added, to save allocations.
+	values [2]string
+}
+
+// commit runs once, just before the final header is sent.
+func (w *response) commit(status int) {
+	x := w.x
+	if x.decision.Status != 0 {
+		return
+	}
+	x.decision.Status = status
+	h := w.Header()
+	if x.decision.Outcome == OutcomeAllowed && x.plan.mode == Enforce && status/100 != 3 && !sharedCachesMayStore(h) {
+		x.advertise(h)
+	}
+}
+
+func (w *response) WriteHeader(status int) {
+	if status >= http.StatusOK || status == http.StatusSwitchingProtocols {
+		w.commit(status)
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *response) Write(p []byte) (int, error) {
+	w.commit(http.StatusOK)
+	return w.ResponseWriter.Write(p)
+}
+
+// ReadFrom keeps sendfile working.
+func (w *response) ReadFrom(r io.Reader) (int64, error) {
+	w.commit(http.StatusOK)
+	return io.Copy(w.ResponseWriter, r)
+}
+
+func (w *response) Flush() { _ = w.FlushError() }
+
+func (w *response) FlushError() error {
+	w.commit(http.StatusOK)
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+// Hijack hands the connection over. The Decision records that as a 101.
+func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, rw, err := http.NewResponseController(w.ResponseWriter).Hijack()
+	if err == nil && w.x.decision.Status == 0 {
+		w.x.decision.Status = http.StatusSwitchingProtocols
+	}
+	return conn, rw, err
+}
+
+// Unwrap lets http.ResponseController reach the server's writer.
+func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -1,0 +1,146 @@
+package middleware_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/signature"
+)
+
+func TestSigningRaisesTheBudget(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{}), nil)
+	assert.Equal(t, 20, g.served(30, from(client)))
+	r := g.signed(a, "/", client)
+	assert.Equal(t, 600, g.served(610, func(int) *http.Request { return r }))
+
+	g.clock.Step(time.Second)
+	id := g.do(r).Identity
+	assert.Equal(t, identity.TierSigned, id.Tier)
+	assert.Equal(t, "signer:"+a.server.URL+signature.WellKnownPath, id.Caller)
+	assert.Equal(t, a.key.Public().Thumbprint(), id.Signature.Thumbprint)
+}
+
+func TestEveryFormOfAnAgentIsOneCaller(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{}), nil)
+	unquoted := request("GET", "/", client, "Signature-Agent", a.server.URL)
+	require.NoError(t, signature.Sign(signature.Message{Request: unquoted, Scheme: "https"}, a.key, signature.Params{
+		Label: "sig", Components: []string{"@authority", "signature-agent"}, Tag: "web-bot-auth",
+		Created: g.clock.Now(), Expires: g.clock.Now().Add(time.Minute), KeyID: a.key.Public().Thumbprint(),
+	}))
+	dictionary := sign(t, request("GET", "/", client), origin,
+		signature.SignerConfig{Key: a.key, Agent: a.server.URL + signature.WellKnownPath, Dictionary: true}, g.clock.Now())
+	for _, r := range []*http.Request{g.signed(a, "/", client), dictionary, unquoted} {
+		assert.Equal(t, "signer:"+a.server.URL+signature.WellKnownPath, g.do(r).Identity.Caller)
+	}
+	assert.EqualValues(t, 1, a.fetches.Load())
+}
+
+func TestBadSignaturesOnlyLowerTheTier(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{}), nil)
+	tampered := g.signed(a, "/", client)
+	tampered.Header.Set("Signature-Input", strings.Replace(tampered.Header.Get("Signature-Input"), `nonce="`, `nonce="x`, 1))
+	cfg := signature.SignerConfig{Key: a.key, Agent: a.server.URL}
+	otherSite := sign(t, request("GET", "/", client), "https://other.example", cfg, g.clock.Now())
+	otherSite.Host = "other.example"
+
+	for name, r := range map[string]*http.Request{
+		"tampered":      tampered,
+		"another site":  otherSite,
+		"an hour early": sign(t, request("GET", "/", client), origin, cfg, g.clock.Now().Add(time.Hour)),
+		"another key":   sign(t, request("GET", "/", client), origin, signature.SignerConfig{Key: newKey(t), Agent: a.server.URL}, g.clock.Now()),
+		"garbage":       request("GET", "/", client, "Signature", "\xff(", "Signature-Input", strings.Repeat("a=(", 50_000)),
+	} {
+		got := g.do(r)
+		assert.Equal(t, 200, got.Code, name)
+		assert.Equal(t, "ip:"+client, got.Identity.Caller, name)
+		require.NotNil(t, got.Identity.Signature, name)
+		assert.NotEmpty(t, got.Identity.Signature.Reason, name)
+	}
+}
+
+func TestHostSpellingsVerify(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{}), nil)
+	for _, host := range []string{"API.example.com:443", "origin.internal"} {
+		r := g.signed(a, "/", client)
+		r.Host = host
+		assert.Equal(t, identity.TierSigned, g.do(r).Identity.Tier, host)
+	}
+}
+
+func TestWithoutOriginsNothingVerifies(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{Origins: []string{}}), nil)
+	assert.Equal(t, signature.Unverified, g.do(g.signed(a, "/", client)).Identity.Signature.Outcome)
+	assert.Equal(t, 1, g.log.Count("Origins"))
+	assert.Zero(t, a.fetches.Load())
+}
+
+func TestPrivateDirectoriesAreNotFetchedByDefault(t *testing.T) {
+	a := newAgent(t)
+	cfg := a.reachable(middleware.Config{})
+	cfg.Signatures.InsecureAllowPrivate = false
+	g := newRig(t, cfg, nil)
+	assert.Equal(t, identity.TierAnonymous, g.do(g.signed(a, "/", client)).Identity.Tier)
+	assert.Zero(t, a.fetches.Load())
+}
+
+func TestRotationKeepsTheBudgetAndOutageKeepsTheTier(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{Tiers: tiers{"T0": {Limits: []middleware.Limit{{Name: "day", Quota: 3, Window: 240 * time.Hour}}}}}), nil)
+	require.Equal(t, 200, g.do(g.signed(a, "/", client)).Code)
+
+	a.key = newKey(t)
+	a.publish(a.key)
+	g.clock.Step(2 * time.Minute)
+	var rotated reply
+	require.Eventually(t, func() bool {
+		rotated = g.do(g.signed(a, "/", client))
+		return rotated.Identity.Tier == identity.TierSigned
+	}, 5*time.Second, 5*time.Millisecond)
+	assert.Contains(t, rotated.Header().Get("RateLimit"), `"day";r=1;`)
+
+	a.keys.Store(nil)
+	g.clock.Step(20 * time.Hour)
+	assert.Equal(t, identity.TierSigned, g.do(g.signed(a, "/", client)).Identity.Tier)
+}
+
+func TestFirstRequestsShareOneFetch(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(middleware.Config{}), nil)
+	r := g.signed(a, "/", client)
+	var wg sync.WaitGroup
+	for range 1000 {
+		wg.Go(func() { g.handler.ServeHTTP(httptest.NewRecorder(), r.Clone(t.Context())) })
+	}
+	wg.Wait()
+	assert.EqualValues(t, 1, a.fetches.Load())
+	assert.Equal(t, signature.Verified, g.do(r).Identity.Signature.Outcome)
+}
+
+func TestPinnedOperatorIsNeverFetched(t *testing.T) {
+	a := newAgent(t)
+	cfg := a.reachable(middleware.Config{Tiers: tiers{"partner": {Unmetered: true}}})
+	cfg.Signatures.Operators = []identity.Operator{{URL: a.server.URL, Tier: "partner", Keys: []*signature.Key{a.key.Public()}}}
+	g := newRig(t, cfg, nil)
+	got := g.do(g.signed(a, "/", client))
+	assert.EqualValues(t, "partner", got.Identity.Tier)
+	assert.Equal(t, middleware.OutcomeUnmetered, got.Outcome)
+
+	a.key = newKey(t)
+	a.publish(a.key)
+	assert.Equal(t, identity.TierAnonymous, g.do(g.signed(a, "/", client)).Identity.Tier)
+	assert.Zero(t, a.fetches.Load())
+}
