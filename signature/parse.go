@@ -79,6 +79,15 @@ func (s Signature) Verify(m Message, key *Key) error {
 }
 
 func parseFields(inputLines, valueLines []string) ([]Signature, error) {
+	if len(inputLines) == 1 && len(valueLines) == 1 {
+		if s, ok := parseCanonical(inputLines[0], valueLines[0]); ok {
+			return []Signature{s}, nil
+		}
+	}
+	return parseGeneral(inputLines, valueLines)
+}
+
+func parseGeneral(inputLines, valueLines []string) ([]Signature, error) {
 	inputs, err := parseDictionary(inputField, inputLines)
 	if err != nil {
 		return nil, err
