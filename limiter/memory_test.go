@@ -3,6 +3,8 @@ package limiter_test
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -73,7 +75,15 @@ func TestMemoryRejectsAnImplausibleTime(t *testing.T) {
 	}
 }
 
+// skipUnderRace skips a test that floods a store from one goroutine.
+func skipUnderRace(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("slow under the race detector, and not concurrent")
+	}
+}
+
 func TestMemorySize(t *testing.T) {
+	skipUnderRace(t)
 	before := heapBytes()
 	m := limiter.NewMemory(limiter.MemoryConfig{})
 	assert.Less(t, heapBytes()-before, 32e3, "idle")
@@ -100,6 +110,7 @@ func TestMemoryKeepsEveryCallerBelowItsCap(t *testing.T) {
 }
 
 func TestMemoryReusesRefilledBuckets(t *testing.T) {
+	skipUnderRace(t)
 	const callers = 20_000
 	before := heapBytes()
 	m := limiter.NewMemory(limiter.MemoryConfig{})
@@ -111,6 +122,7 @@ func TestMemoryReusesRefilledBuckets(t *testing.T) {
 }
 
 func TestFloodFreesNoLimitedCaller(t *testing.T) {
+	skipUnderRace(t)
 	for name, tc := range map[string]struct {
 		keys    int
 		buckets []limiter.Bucket

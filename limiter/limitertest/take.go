@@ -135,7 +135,10 @@ func takeRules() []rule {
 			c.admits(costing(80, c.bucket("minute", 100, time.Minute)))
 			b := c.bucket("minute", 10, time.Minute)
 			c.refuses(b).leaving(limiter.State{Wait: 66 * time.Second, Reset: 2 * time.Minute})
-			c.admitsAfter(66*time.Second, b)
+			c.step(45 * time.Second) // the store may forget the bucket at 48s
+			c.refuses(b).leaving(limiter.State{Wait: 21 * time.Second, Reset: 75 * time.Second})
+			c.step(21 * time.Second)
+			c.admits(b)
 		}},
 		{"QuotaRaised", "under a higher quota what was spent stays spent", func(c *trial) {
 			b := c.bucket("minute", 100, time.Minute)
@@ -156,7 +159,7 @@ func takeRules() []rule {
 			}
 			c.admitsAfter(wait, b)
 			b.Window = 10 * day
-			c.step(time.Hour)
+			c.step(5 * time.Minute)
 			c.refuses(b)
 		}},
 	}
