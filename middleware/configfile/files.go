@@ -1,0 +1,66 @@
+package configfile
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/signature"
+)
+
+const maxFileBytes = 256 << 10
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	raw, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(raw) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB", path, maxFileBytes>>10)
+	}
+	return raw, err
+}
+
+// fileContent reads the file that v names, relative to the policy file.
+func fileContent(v value) ([]byte, bool) {
+	path, ok := text[string](v)
+	if !ok {
+		return nil, false
+	}
+	if path == "" {
+		return nil, v.fail("name a file, or remove the key")
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(v.d.dir, path)
+	}
+	raw, err := readFile(path)
+	if err != nil {
+		return nil, v.fail(fmt.Sprintf("name a readable file, relative to the policy file (%v)", err))
+	}
+	return raw, true
+}
+
+// keysFile reads pinned keys. Having none is a fault, because an operator
+// without keys would be fetched instead.
+func keysFile(v value) ([]*signature.Key, bool) {
+	raw, ok := fileContent(v)
+	if !ok {
+		return nil, false
+	}
+	set, err := directory.Parse(raw)
+	if err != nil {
+		return nil, v.fail(fmt.Sprintf("name a file that holds a JWK Set (%v)", err))
+	}
+	if len(set.Keys) == 0 {
+		remedy := "the file has no usable key; add the operator's public key to it"
+		for _, why := range set.Skipped {
+			remedy += fmt.Sprintf(" (%v)", why)
+		}
+		return nil, v.fail(remedy)
+	}
+	return set.Keys, true
+}

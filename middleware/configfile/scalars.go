@@ -1,0 +1,119 @@
+package configfile
+
+import (
+	"math/big"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	curlyQuotes      = "“”„‘’«»"
+	straightenQuotes = `replace the curly quotes with straight ones (")`
+)
+
+// scalarText returns what was typed, or fails with advice on what to type.
+func (v value) scalarText(advice string) (string, bool) {
+	first, _ := utf8.DecodeRuneInString(v.text)
+	last, _ := utf8.DecodeLastRuneInString(v.text)
+	switch {
+	case v.kind != scalar:
+		return "", v.fail(advice)
+	case strings.ContainsRune(curlyQuotes, first), strings.ContainsRune(curlyQuotes, last):
+		return "", v.fail(straightenQuotes)
+	case strings.ContainsRune(v.text, utf8.RuneError):
+		return "", v.fail("save the file as UTF-8")
+	}
+	return v.text, true
+}
+
+func text[S ~string](v value) (S, bool) {
+	s, ok := v.scalarText("write one text value")
+	return S(s), ok
+}
+
+func boolean(v value) (bool, bool) {
+	const advice = "write true or false"
+	s, ok := v.scalarText(advice)
+	if !ok {
+		return false, false
+	}
+	switch strings.ToLower(strings.TrimSpace(s)) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, v.fail(advice)
+}
+
+var (
+	grouped      = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?$`)
+	dottedGroups = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+$`)
+	decimal      = regexp.MustCompile(`^[-+]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][-+]?\d{1,3})?$`)
+)
+
+// number reads a decimal exactly. A leading zero never means octal.
+func number(v value, advice string) (*big.Rat, bool) {
+	s, ok := v.scalarText(advice)
+	if !ok {
+		return nil, false
+	}
+	s = strings.ReplaceAll(strings.TrimSpace(s), "_", "")
+	if grouped.MatchString(s) {
+		s = strings.NewReplacer(",", "", " ", "", "'", "").Replace(s)
+	}
+	if !decimal.MatchString(s) {
+		return nil, v.fail(advice)
+	}
+	n, _ := new(big.Rat).SetString(s)
+	return n, true
+}
+
+func integer[N ~int | ~int64](v value) (N, bool) {
+	const advice = "write a whole number, such as 600 or 10_000"
+	if dottedGroups.MatchString(v.text) {
+		return 0, v.fail("a dot could mark thousands or decimals; write a whole number without it")
+	}
+	n, ok := number(v, advice)
+	switch {
+	case !ok:
+		return 0, false
+	case !n.IsInt():
+		return 0, v.fail(advice)
+	}
+	whole := n.Num().Int64()
+	if !n.Num().IsInt64() || int64(N(whole)) != whole {
+		return 0, v.fail("write a number with fewer digits")
+	}
+	return N(whole), true
+}
+
+var leadingDays = regexp.MustCompile(`^([\d.]+)d([\d.].*)?$`)
+
+// duration reads what time.ParseDuration does, after an optional number of days.
+func duration(v value) (time.Duration, bool) {
+	const advice = "write a number and a unit (ms, s, m, h or d), such as 90s, 1h30m or 1d"
+	s, ok := v.scalarText(advice)
+	if !ok {
+		return 0, false
+	}
+	if plainNumber.MatchString(s) {
+		return 0, v.fail(strings.ReplaceAll("add a unit, such as Ns, Nm, Nh or Nd", "N", shorten(s)))
+	}
+	s = strings.ReplaceAll(s, " ", "")
+	var days time.Duration
+	if m := leadingDays.FindStringSubmatch(s); m != nil {
+		asHours, err := time.ParseDuration(m[1] + "h")
+		if days = 24 * asHours; err != nil || days/24 != asHours {
+			return 0, v.fail(advice)
+		}
+		s = "0s" + m[2]
+	}
+	rest, err := time.ParseDuration(s)
+	if err != nil || days+rest < rest {
+		return 0, v.fail(advice)
+	}
+	return days + rest, true
+}
