@@ -13,6 +13,10 @@ const (
 	maxInFlight  = 64 // for each of the two
 	inUseFor     = time.Hour
 
+	// Anyone can invent queries and paths on someone else's host, so one host
+	// gets only so many of the settled places.
+	maxSettledPerHost = 16
+
 	// Every directory has room for assuredKeys, so a full cache never stands in
 	// the way of an ordinary rotation. Further keys come from its pool's spares.
 	assuredKeys       = 8
@@ -53,6 +57,18 @@ func (c *Cache) place(e *entry, p *pool) {
 	e.pool = p
 	p.members[e] = struct{}{}
 	c.entries[e.url] = e
+}
+
+// othersOnHost counts the members of p that share e's host and were used after
+// cutoff.
+func (p *pool) othersOnHost(e *entry, cutoff int64) int {
+	n, host := 0, e.host()
+	for other := range p.members {
+		if other != e && other.used.Load() > cutoff && other.host() == host {
+			n++
+		}
+	}
+	return n
 }
 
 // makeRoom evicts members of p, least recently used first, until e fits, and

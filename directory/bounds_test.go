@@ -179,3 +179,13 @@ func TestLongURLIsNotKept(t *testing.T) {
 	assert.ErrorIs(t, r.ask("/"+strings.Repeat("a", maxURLBytes), key), errLongURL)
 	assert.Empty(t, r.entries)
 }
+
+func TestOneHostCannotFillTheSettledPlaces(t *testing.T) {
+	key := newKey(t)
+	r := newRig(t, publish(key))
+	for i := range 2 * maxSettledPerHost {
+		r.step(allowanceEvery)
+		require.NoError(t, r.ask(fmt.Sprintf("/keys?n=%d", i), key))
+	}
+	require.Len(t, r.settled.members, maxSettledPerHost)
+}

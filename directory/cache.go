@@ -122,7 +122,7 @@ func (c *Cache) ListedKey(ctx context.Context, req signature.KeyRequest) (*signa
 func (c *Cache) key(ctx context.Context, req signature.KeyRequest, listed bool) (*signature.Key, error) {
 	c.mu.RLock()
 	if e := c.entries[req.URL]; e != nil && (!listed || e.pool == c.listed) {
-		if key, err := e.find(req); !e.due(req.Now, key != nil) && !e.firstSight(req.Now) {
+		if key, err := e.find(req); !e.due(req.Now, key) && !e.firstSight(req.Now) {
 			c.mu.RUnlock()
 			return key, err
 		}
@@ -166,7 +166,7 @@ func (c *Cache) prepare(req signature.KeyRequest, listed bool) (*entry, <-chan s
 	if e.loaded && !e.usable(req.Now) {
 		e.forgetKeys()
 	}
-	if key, _ := e.find(req); e.due(req.Now, key != nil) {
+	if key, _ := e.find(req); e.due(req.Now, key) {
 		if err := c.start(e, req); err != nil && !e.loaded {
 			return nil, nil, err
 		}

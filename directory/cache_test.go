@@ -2,6 +2,7 @@ package directory
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"runtime"
 	"strings"
@@ -302,4 +303,23 @@ func BenchmarkHit(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func TestExpiredKeyIsRefetched(t *testing.T) {
+	key := newKey(t)
+	r := newRig(t, nil)
+	until := func(expires time.Time) {
+		r.serve(answer(http.StatusOK, strings.Replace(jwks(key), `"kty"`, fmt.Sprintf(`"exp":%d,"kty"`, expires.Unix()), 1)))
+	}
+	until(r.now.Add(5 * time.Minute))
+	require.NoError(t, r.ask("/keys", key))
+
+	extended := r.now.Add(time.Hour)
+	until(extended)
+	r.step(6 * time.Minute)
+	require.NoError(t, r.ask("/keys", key))
+	got, err := r.Key(t.Context(), r.request("/keys", key))
+	require.NoError(t, err)
+	_, expires := got.Validity()
+	require.True(t, expires.Equal(extended))
 }

@@ -18,7 +18,8 @@
 // to 24 h more, while requests trigger one background fetch at a time. A good
 // fetch replaces the keys. A failed one leaves them, and is retried after a
 // pause that grows from about 5 s to 5 min; Retry-After can lengthen the pause
-// up to those 5 min. An unknown key ID triggers a fetch at most once a minute.
+// up to those 5 min. An unknown or expired key triggers a fetch at most once a
+// minute.
 // Only a lookup of a directory with neither keys nor a failure on record
 // waits, for 1 s at most.
 //
@@ -26,9 +27,10 @@
 //
 // The cache holds 1,024 settled directories and 512 newcomers, with 18,432 keys
 // at most between them. A directory settles when it loads and there is room,
-// and no other can displace it until it has gone unused for an hour. The rest,
-// failures included, are newcomers and displace only each other. Each group has
-// 64 fetches in flight at most, so new URLs cannot starve a refresh. One client
-// address (one /64 in IPv6) may ask for 20 unknown directories at once and 10
-// a minute after that. [Cache.ListedKey] stands outside these bounds.
+// up to 16 for one host, and no other can displace it until it has gone unused
+// for an hour. The rest, failures included, are newcomers and displace only
+// each other. Each group has 64 fetches in flight at most, so new URLs cannot
+// starve a refresh. One client address (one /64 in IPv6) may cause 20 fetches
+// of newcomers at once and 10 a minute after that.
+// [Cache.ListedKey] stands outside these bounds.
 package directory

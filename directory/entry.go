@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +33,12 @@ type entry struct {
 	retryAt   time.Time
 }
 
+// host returns the authority of the entry's URL, which is normalised.
+func (e *entry) host() string {
+	host, _, _ := strings.Cut(strings.TrimPrefix(e.url, "https://"), "/")
+	return host
+}
+
 func (e *entry) usable(now time.Time) bool {
 	return e.loaded && now.Before(e.freshUntil.Add(staleFor))
 }
@@ -42,15 +49,21 @@ func (e *entry) firstSight(now time.Time) bool {
 	return e.fetching != nil && e.failure == nil && !e.usable(now)
 }
 
-// due reports whether a request that did or did not find its key calls for a fetch.
-func (e *entry) due(now time.Time, found bool) bool {
+// due reports whether a request that found this key, or nil, calls for a fetch.
+// An expired key does, because some signers keep a key and extend its life.
+func (e *entry) due(now time.Time, found *signature.Key) bool {
 	switch {
 	case e.fetching != nil || now.Before(e.retryAt):
 		return false
 	case !e.loaded || !now.Before(e.freshUntil):
 		return true
 	}
-	return !found && now.Sub(e.attempted) >= refetchUnknown
+	if found != nil {
+		if _, expires := found.Validity(); expires.IsZero() || now.Before(expires) {
+			return false
+		}
+	}
+	return now.Sub(e.attempted) >= refetchUnknown
 }
 
 // find answers req from what is held. It needs only a read lock.

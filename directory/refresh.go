@@ -56,7 +56,7 @@ func (c *Cache) admit(e *entry, req signature.KeyRequest) error {
 	if len(p.inFlight) == cap(p.inFlight) {
 		return errBusy
 	}
-	if !e.loaded && !c.allowances.take(req.Client, req.Now) {
+	if !c.allowances.take(req.Client, req.Now) {
 		return errAllowance
 	}
 	if !c.makeRoom(p, e, math.MaxInt64) {
@@ -101,9 +101,9 @@ func (c *Cache) finish(e *entry, resp fetch.Response, set Set, err error, began 
 	e.freshUntil = began.Add(freshFor(e.lifetime, resp.Header))
 	e.failure, e.failures, e.retryAt = nil, 0, time.Time{}
 
-	switch {
+	switch cutoff := began.Add(-inUseFor).Unix(); {
 	case e.pool == c.listed:
-	case c.makeRoom(c.settled, e, began.Add(-inUseFor).Unix()):
+	case (e.pool == c.settled || c.settled.othersOnHost(e, cutoff) < maxSettledPerHost) && c.makeRoom(c.settled, e, cutoff):
 		c.place(e, c.settled)
 	default:
 		// This cannot fail: the pool has room for all that can be in flight.

@@ -19,7 +19,7 @@ import (
 // the cache.
 type Operator struct {
 	// URL is the operator's Signature-Agent value. A bare origin means its
-	// well-known directory.
+	// well-known directory. It has no query.
 	URL string
 	// Tier is the operator's tier. Empty means TierSigned.
 	Tier Tier
@@ -66,6 +66,9 @@ func NewSignerResolver(cfg SignerConfig) (Resolver, error) {
 	var errs []error
 	for _, op := range cfg.Operators {
 		agent, err := signature.NormalizeAgent(op.URL)
+		if err == nil && strings.Contains(op.URL, "?") {
+			err = errors.New("a query is no part of a signer's identity")
+		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("identity: operator %q: %w", op.URL, err))
 			continue

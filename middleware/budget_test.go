@@ -153,8 +153,10 @@ func TestRefusalBodyReplacesOnlyTheBody(t *testing.T) {
 func TestSigningIsSuggestedOnlyWhereItHelps(t *testing.T) {
 	same := []middleware.Limit{{Name: "minute", Quota: 1, Window: time.Minute}}
 	for name, cfg := range map[string]middleware.Config{
-		"no origins":       {Origins: []string{}, Tiers: tiers{"T2": {Limits: same}}},
-		"no larger budget": {Tiers: tiers{"T2": {Limits: same}, "T0": {Limits: same}}},
+		"no origins":          {Origins: []string{}, Tiers: tiers{"T2": {Limits: same}}},
+		"pinned keys only":    {Signatures: middleware.Signatures{PinnedOnly: true}, Tiers: tiers{"T2": {Limits: same}}},
+		"an earlier resolver": {Resolvers: []middleware.Resolver{{Name: "own", Resolver: byHeader("X-Forwarded-For", "T2")}}, Tiers: tiers{"T2": {Limits: same}}},
+		"no larger budget":    {Tiers: tiers{"T2": {Limits: same}, "T0": {Limits: same}}},
 	} {
 		g := newRig(t, cfg, nil)
 		g.get("/", client)

@@ -31,7 +31,7 @@ func TestNewReportsEveryFault(t *testing.T) {
 		ClientIPHeader: "X-Real-IP, X-Forwarded-For",
 		SignupURL:      "/signup",
 		StoreFallback:  "open",
-		Signatures:     middleware.Signatures{Operators: []identity.Operator{{URL: "http://a.example", Tier: "gold"}}},
+		Signatures:     middleware.Signatures{Operators: []identity.Operator{{URL: "http://a.example", Tier: "gold"}, {URL: "https://a.example/?t=1"}}},
 		Resolvers:      []middleware.Resolver{{Name: "ip", Before: "last"}},
 		Tiers: tiers{
 			"T0":       {Limits: []middleware.Limit{}},
@@ -50,6 +50,7 @@ func TestNewReportsEveryFault(t *testing.T) {
 		`StoreFallback is "open"`,
 		`Signatures.Operators[0].URL is "http://a.example"`,
 		`Signatures.Operators[0].Tier is "gold"`,
+		`Signatures.Operators[1].URL is "https://a.example/?t=1": remove the query`,
 		`Resolvers[0].Name is "ip"`,
 		`Resolvers[0].Before is "last"`,
 		`Resolvers[0].Resolver is nil`,

@@ -55,3 +55,11 @@ func (x *exchange) observe() {
 		x.policy.observe(&x.request, x.decision)
 	}
 }
+
+// removeUploads deletes the temporary files of a form that was parsed on the
+// handler's copy of the request. The server sees only the original.
+func (x *exchange) removeUploads(original *http.Request) {
+	if form := x.request.MultipartForm; form != nil && form != original.MultipartForm {
+		_ = form.RemoveAll()
+	}
+}

@@ -56,7 +56,7 @@ func (m *Middleware) install(cfg Config) error {
 	if err != nil {
 		return err
 	}
-	if !p.verifies {
+	if len(cfg.Origins) == 0 {
 		m.log.Warn("botbudget: no signature will verify, because Origins (origins) is empty and the Host header is the caller's choice; list the service's public origins")
 	}
 	m.policy.Store(p)
@@ -76,6 +76,7 @@ func (m *Middleware) Close() error {
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(m, w, r)
+		defer x.removeUploads(r)
 		x.decide()
 		if x.decision.Outcome == OutcomeRefused {
 			x.refuse()

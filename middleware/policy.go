@@ -21,7 +21,9 @@ type policy struct {
 	// unmatched is the class of requests that no route matches.
 	unmatched *class
 
-	verifies      bool // signatures can count, because there are origins
+	// outranked lists the sources whose callers any signer would outrank.
+	outranked []string
+
 	legacyHeaders bool
 	xHeaders      bool
 	signupURL     string
@@ -49,13 +51,15 @@ func compile(cfg Config, svc *services) (*policy, error) {
 		addrs:         c.addressFinder(),
 		chain:         c.chain(svc),
 		unmatched:     c.class(),
-		verifies:      len(cfg.Origins) > 0,
 		legacyHeaders: cfg.LegacyHeaders,
 		xHeaders:      cfg.XHeaders,
 		signupURL:     cfg.SignupURL,
 		refusalBody:   cfg.RefusalBody,
 		observe:       cfg.Observe,
 		now:           cfg.Now,
+	}
+	if len(cfg.Origins) > 0 && !cfg.Signatures.PinnedOnly {
+		p.outranked = sourcesAfter(p.chain, identity.SourceSigner)
 	}
 	if p.now == nil {
 		p.now = time.Now
@@ -132,7 +136,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,39}$`)
 
 func (c *compiler) checkName(at fault.Path, name string) {
 	if !validName.MatchString(name) {
-		c.faults.Add(at, fault.Text(name), "use a name of 1 to 40 letters, digits, dots, hyphens and underscores")
+		c.faults.Add(at, fault.Text(name), "use a name of 1 to 40 ASCII letters, digits, dots, hyphens and underscores")
 	}
 }
 

@@ -50,6 +50,18 @@ func (c *compiler) chain(svc *services) identity.Chain {
 	return chain
 }
 
+// sourcesAfter returns the sources that come later in the chain than one.
+func sourcesAfter(chain identity.Chain, source string) []string {
+	later := []string{identity.SourceAddress}
+	for _, link := range slices.Backward(chain) {
+		if link.Name == source {
+			break
+		}
+		later = append(later, link.Name)
+	}
+	return later
+}
+
 func (c *compiler) checkResolvers(builtIn identity.Chain) {
 	var positions []string
 	for _, link := range builtIn {
@@ -107,6 +119,8 @@ func (c *compiler) checkOperators() {
 		switch agent, err := signature.NormalizeAgent(op.URL); {
 		case err != nil:
 			c.faults.Add(at.Field("URL"), fault.Text(op.URL), "use the https URL that the operator sends as Signature-Agent")
+		case strings.Contains(op.URL, "?"):
+			c.faults.Add(at.Field("URL"), fault.Text(op.URL), "remove the query, which is no part of a signer's identity, and pin the keys if only the query selects them")
 		case seen[agent]:
 			c.faults.Add(at.Field("URL"), fault.Text(op.URL), "this operator is already listed; merge the two entries")
 		default:

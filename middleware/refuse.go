@@ -57,7 +57,7 @@ func (x *exchange) signingHelps() bool {
 	if sig := d.Identity.Signature; sig != nil && sig.Outcome == signature.Verified {
 		return false
 	}
-	return d.Limit != "" && x.policy.verifies && x.set.limits[x.named].signingHelps
+	return d.Limit != "" && x.set.limits[x.named].signingHelps && slices.Contains(x.policy.outranked, d.Identity.Source)
 }
 
 // violated names the limits that refused.

@@ -41,10 +41,16 @@ func (w *response) Write(p []byte) (int, error) {
 	return w.ResponseWriter.Write(p)
 }
 
-// ReadFrom keeps sendfile working.
+// ReadFrom keeps sendfile working. The first bytes go through Write, since a
+// reader that fails at once leaves the handler free to send another status.
 func (w *response) ReadFrom(r io.Reader) (int64, error) {
-	w.commit(http.StatusOK)
-	return io.Copy(w.ResponseWriter, r)
+	const first = 4 << 10
+	head, err := io.Copy(struct{ io.Writer }{w}, io.LimitReader(r, first))
+	if err != nil || head < first {
+		return head, err
+	}
+	rest, err := io.Copy(w.ResponseWriter, r)
+	return head + rest, err
 }
 
 func (w *response) Flush() { _ = w.FlushError() }

@@ -7,8 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/go-chi/chi/v5"
 	chimiddleware "github.com/go-chi/chi/v5/middleware"
@@ -120,4 +122,31 @@ func TestPanicIsObservedAndPassedOn(t *testing.T) {
 	assert.PanicsWithValue(t, "boom", func() { g.get("/", client) })
 	assert.Equal(t, 500, g.last().Status)
 	assert.Equal(t, middleware.OutcomeAllowed, g.last().Outcome)
+}
+
+func TestFailedCopyLeavesTheStatusOpen(t *testing.T) {
+	g := newRig(t, perMinute(2), func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF)); err != nil {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	assert.Equal(t, 502, g.get("/", client).Status)
+}
+
+func TestUploadsAreRemoved(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	files := func() int {
+		entries, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		return len(entries)
+	}
+	g := newRig(t, perMinute(2), func(_ http.ResponseWriter, r *http.Request) {
+		require.NoError(t, r.ParseMultipartForm(0))
+		require.Equal(t, 1, files())
+	})
+	r := request("POST", "/", client, "Content-Type", "multipart/form-data; boundary=b")
+	r.Body = io.NopCloser(strings.NewReader("--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\ndata\r\n--b--\r\n"))
+	g.do(r)
+	assert.Zero(t, files())
 }

@@ -86,6 +86,10 @@ func NewVerifier(cfg VerifierConfig) (*Verifier, error) {
 	return v, nil
 }
 
+// maxKeyWait is how long the signatures of one request, if it has several, may
+// wait for their keys in all.
+const maxKeyWait = time.Second
+
 // A Request is a received request and what is known of its circumstances.
 type Request struct {
 	HTTP *http.Request
@@ -124,6 +128,12 @@ func (v *Verifier) Verify(ctx context.Context, req Request) (result Result) {
 		req.Now = time.Now()
 	}
 	c := check{Verifier: v, Request: req, signatures: signatures}
+	c.keyCtx = ctx
+	if len(signatures) > 1 {
+		var cancel context.CancelFunc
+		c.keyCtx, cancel = context.WithTimeout(ctx, maxKeyWait)
+		defer cancel()
+	}
 	result = Result{Outcome: Unsigned, Reason: ReasonOtherTag, Detail: `no signature has tag="web-bot-auth"`}
 	for i, attempts := 0, 0; i < len(signatures) && attempts < maxAttempts; i++ {
 		s := &signatures[i]
@@ -148,6 +158,7 @@ type check struct {
 	*Verifier
 	Request
 	signatures []Signature
+	keyCtx     context.Context // so that a second signature cannot double the wait
 
 	bodyRead bool
 	body     []byte
@@ -174,7 +185,7 @@ func (c *check) run(ctx context.Context, s *Signature, r *Result) *failure {
 	if f := cmp.Or(agentFailure, originFailure); f != nil {
 		return f
 	}
-	key, f := c.key(ctx, url, r)
+	key, f := c.key(c.keyCtx, url, r)
 	if f != nil {
 		return f
 	}

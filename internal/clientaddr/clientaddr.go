@@ -3,6 +3,7 @@ package clientaddr
 
 import (
 	"errors"
+	"iter"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -78,10 +79,7 @@ func (f *Finder) Client(r *http.Request) (client netip.Addr, proxied bool) {
 	}
 	client, hops := peer, 0
 	for _, line := range slices.Backward(r.Header[f.header]) {
-		for comma := len(line); comma >= 0; {
-			line = line[:comma]
-			comma = strings.LastIndexByte(line, ',')
-			hop := line[comma+1:]
+		for hop := range Backward(line, ',') {
 			if f.header == "Forwarded" {
 				hop = ForwardedParam(hop, "for")
 			}
@@ -109,10 +107,31 @@ func (f *Finder) trusts(addr netip.Addr) bool {
 	return false
 }
 
+// Backward yields the parts of s between separators, last first, and does not
+// split a quoted string: proxies copy the caller's Host into one. Reading from
+// the right keeps a caller's stray quote from swallowing what proxies appended.
+func Backward(s string, separator byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		end, quoted := len(s), false
+		for i := end - 1; i >= 0; i-- {
+			switch {
+			case s[i] == '"' && (!quoted || i == 0 || s[i-1] != '\\'):
+				quoted = !quoted
+			case s[i] == separator && !quoted:
+				if !yield(s[i+1 : end]) {
+					return
+				}
+				end = i
+			}
+		}
+		yield(s[:end])
+	}
+}
+
 // ForwardedParam returns a parameter of one element of an RFC 7239 Forwarded
 // field, without its quotes.
 func ForwardedParam(element, name string) string {
-	for pair := range strings.SplitSeq(element, ";") {
+	for pair := range Backward(element, ';') {
 		if key, value, _ := strings.Cut(strings.TrimSpace(pair), "="); strings.EqualFold(key, name) {
 			return strings.Trim(value, `"`)
 		}

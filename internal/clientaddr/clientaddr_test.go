@@ -32,6 +32,9 @@ func TestClient(t *testing.T) {
 		{"unix socket", "", "@", []string{"192.0.2.1"}, "192.0.2.1"},
 		{"another header", "cf-connecting-ip", proxy, []string{"192.0.2.1"}, "192.0.2.1"},
 		{"Forwarded", "Forwarded", proxy, []string{`for=192.0.2.1, proto=https;For="[2001:db8::1]:1", for=10.0.0.2`}, "2001:db8::1"},
+		{"Forwarded, comma in host", "Forwarded", proxy, []string{`for=192.0.2.1;host="a,for=192.0.2.9"`}, "192.0.2.1"},
+		{"Forwarded, pair in host", "Forwarded", proxy, []string{`for=192.0.2.1;host="a\";for=192.0.2.9"`}, "192.0.2.1"},
+		{"Forwarded, stray quote", "Forwarded", proxy, []string{`for="192.0.2.9, for=192.0.2.1`}, "192.0.2.1"},
 		{"Forwarded, obfuscated", "Forwarded", proxy, []string{`for=192.0.2.1, for=_hidden`}, "10.0.0.1"},
 	} {
 		f := New(tc.header)

@@ -52,12 +52,9 @@ func (f *Fault) Error() string {
 // A List collects faults. The zero value is empty.
 type List []error
 
-// Add records a fault unless the same one is already there.
+// Add records a fault.
 func (l *List) Add(at Path, value, remedy string) {
-	f := &Fault{Path: at, Value: value, Remedy: remedy}
-	if !slices.ContainsFunc(*l, func(e error) bool { return e.Error() == f.Error() }) {
-		*l = append(*l, f)
-	}
+	*l = append(*l, &Fault{Path: at, Value: value, Remedy: remedy})
 }
 
 // Err joins the faults, each a *Fault. It is nil if there are none.
