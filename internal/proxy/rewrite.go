@@ -1,0 +1,78 @@
+package proxy
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/botbudget/botbudget/identity"
+)
+
+const (
+	tierField   = "Botbudget-Tier"
+	callerField = "Botbudget-Caller"
+)
+
+// rewrite runs after ReverseProxy has removed the fields that Connection names,
+// so a caller cannot have those set here removed.
+func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
+	r.SetURL(p.upstream)
+	r.Out.Host = r.In.Host
+	// ReverseProxy re-encodes a query that Go cannot parse. No budget depends on
+	// the query, and a signature that the upstream checks may.
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+
+	client, proxied := p.addresses.Client(r.In)
+	for _, fields := range []http.Header{r.Out.Header, r.Out.Trailer} {
+		for name := range fields {
+			if p.forgeable(name, proxied) {
+				delete(fields, name)
+			}
+		}
+	}
+	setForwarded(r, client, proxied)
+	if id, ok := identity.FromContext(r.In.Context()); ok {
+		r.Out.Header.Set(tierField, string(id.Tier))
+		r.Out.Header.Set(callerField, id.Caller)
+	}
+
+	// Requests inside an h2c tunnel would be neither metered nor cleaned.
+	if httpguts.HeaderValuesContainsToken(r.Out.Header["Upgrade"], "h2c") {
+		r.Out.Header.Del("Upgrade")
+		r.Out.Header.Del("Connection")
+	}
+}
+
+// forgeable reports whether an upstream could take an inbound field for this
+// proxy's word. CGI and its heirs read "_" in a name as "-", and PHP "." too.
+func (p *Proxy) forgeable(name string, proxied bool) bool {
+	read := http.CanonicalHeaderKey(strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-"))
+	switch {
+	case read == tierField, read == callerField:
+		return true
+	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Header():
+		return !proxied || read != name
+	}
+	return false
+}
+
+// setForwarded describes the request as the client sent it. X-Forwarded-For
+// starts at the address that was metered: hops before it are the client's own
+// writing.
+func setForwarded(r *httputil.ProxyRequest, client netip.Addr, proxied bool) {
+	r.SetXForwarded()
+	if !proxied {
+		return
+	}
+	if peer, err := netip.ParseAddrPort(r.In.RemoteAddr); err == nil && peer.Addr().Unmap().WithZone("") != client {
+		r.Out.Header.Set("X-Forwarded-For", client.String()+", "+r.Out.Header.Get("X-Forwarded-For"))
+	}
+	for _, name := range []string{"X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values := r.In.Header[name]; len(values) > 0 {
+			r.Out.Header.Set(name, strings.Join(values, ", "))
+		}
+	}
+}
