@@ -1,0 +1,75 @@
+// Command botbudget checks Web Bot Auth signatures, and puts the middleware in
+// front of a service written in any language. Run it with --help for details.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	exitOK        = 0
+	exitFailed    = 1
+	exitWrongCall = 2
+)
+
+// commands lists the subcommands. Each has a file of its own and a method
+// Run(context.Context, streams) error.
+type commands struct {
+	Verify verifyCommand `cmd:"" help:"Check the Web Bot Auth signature of a saved request."`
+	Proxy  proxyCommand  `cmd:"" help:"Hold callers to their budgets in front of another server."`
+}
+
+// streams are a command's standard input, output and error.
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+// A wrongCall is a fault in the arguments or in a file that they name.
+type wrongCall struct{ error }
+
+// errReported fails a command whose output has already said why.
+var errReported = errors.New("reported")
+
+func main() {
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// run carries out one command line and returns the exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	helped := false
+	parser := kong.Must(&commands{},
+		kong.Name("botbudget"),
+		kong.Description("Learn who is calling, and hold each caller to a budget."),
+		kong.Writers(stdout, stderr),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)
+	command, err := parser.Parse(args)
+	if helped {
+		return exitOK
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "botbudget: %v\nRun botbudget --help for usage.\n", err)
+		return exitWrongCall
+	}
+
+	err = command.Run(streams{stdin, stdout, stderr})
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errReported):
+		return exitFailed
+	}
+	fmt.Fprintf(stderr, "botbudget: %v\n", err)
+	if errors.As(err, new(wrongCall)) {
+		return exitWrongCall
+	}
+	return exitFailed
+}
