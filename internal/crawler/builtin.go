@@ -10,13 +10,13 @@ import (
 // None has a Kind, so that [identity.KindOf] labels them the same whether or
 // not they are checked.
 //
-// Crawlers whose operators publish neither DNS names nor a machine-readable
-// list, such as Meta's and Amazon's, are absent. So are googleusercontent.com
-// and Google's list of fetchers run for its cloud customers: anyone can rent
-// an address in those.
+// Crawlers whose operators publish neither DNS names nor a list, such as
+// Meta's, are absent. So are googleusercontent.com and Google's list of
+// fetchers run for its cloud customers: anyone can rent an address in those.
 func BuiltIn() []identity.Crawler {
 	const (
 		google = "https://developers.google.com/static/crawling/ipranges/"
+		amazon = "https://developer.amazon.com/amazonbot/"
 		claude = "https://claude.com/crawling/bots.json"
 		ahrefs = "https://api.ahrefs.com/v3/public/crawler-ip-ranges"
 	)
@@ -54,6 +54,9 @@ func BuiltIn() []identity.Crawler {
 	family("https://www.perplexity.ai/perplexity-user.json", nil, "perplexity-user")
 	family("https://mistral.ai/mistralai-user-ips.json", nil, "mistralai-user")
 	family("https://index.commoncrawl.org/ccbot.json", []string{"crawl.commoncrawl.org"}, "ccbot")
+	family(amazon+"ip-addresses/", nil, "amazonbot")
+	family(amazon+"searchbot-ip-addresses/", nil, "amzn-searchbot")
+	family(amazon+"live-ip-addresses/", nil, "amzn-user")
 	family(ahrefs, []string{"ahrefs.com", "ahrefs.net"}, "ahrefsbot", "ahrefssiteaudit")
 	family("", []string{"bot.semrush.com"}, "semrushbot")
 	return append(all, identity.Crawler{
