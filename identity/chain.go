@@ -32,7 +32,7 @@ type Chain []Link
 // Resolve returns the first match. If there is none the caller is anonymous,
 // and is known by its IPv4 address or its IPv6 /64.
 func (c Chain) Resolve(ctx context.Context, req Request) Identity {
-	id := Identity{Addr: req.Addr}
+	id := Identity{Addr: req.Addr, Kind: req.Kind}
 	c.resolve(ctx, req, &id)
 	return id
 }
@@ -54,6 +54,9 @@ func (c Chain) resolve(ctx context.Context, req Request, id *Identity) {
 		// A proof that failed is still worth recording.
 		if got.Signature != nil {
 			id.Signature = got.Signature
+		}
+		if got.Claim != nil {
+			id.Claim = got.Claim
 		}
 		if err == nil && got.Subject == "" {
 			err = errNoSubject

@@ -52,6 +52,15 @@ type Identity struct {
 	Caller string
 	// Addr is the client address. It is the zero Addr if the peer has none.
 	Addr netip.Addr
+	// Kind is what the User-Agent says the caller is.
+	Kind Kind
+	// Claim is the crawler that the User-Agent names, and whether it is true. It
+	// is nil if there is no such claim, or an earlier resolver matched.
+	Claim *Claim
+	// EndOperator is whom a caller with some proof says that it acts for, in
+	// the "for" of an RFC 7239 Forwarded field. It is an unchecked label, and
+	// experimental: which values are read may change with the drafts.
+	EndOperator string
 
 	// Signature is what became of the request's signature, with the key's
 	// thumbprint. It is nil if there was none, or an earlier resolver matched.
@@ -73,6 +82,8 @@ type Request struct {
 	Addr netip.Addr
 	// Proxied reports whether the peer is a trusted proxy.
 	Proxied bool
+	// Kind is what the User-Agent says the caller is.
+	Kind Kind
 	// Now is the time of the decision.
 	Now time.Time
 }

@@ -1,6 +1,9 @@
 package middleware
 
 import (
+	"net/netip"
+
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -17,35 +20,49 @@ type admission struct {
 }
 
 // admit charges the estimate to every limit that applies, or to none.
-func (x *exchange) admit() {
+func (x *exchange) admit() ruling {
 	d := &x.decision
-	x.set = &x.plan.sets[0]
-	for i, l := range x.set.limits {
-		if l.charge(d.Estimate) > l.Quota {
-			x.rejectBy(i, ReasonCostTooHigh)
-			return
-		}
-	}
-
 	var scratch [8]limiter.Bucket
 	buckets := scratch[:0]
-	for _, l := range x.set.limits {
-		buckets = append(buckets, x.bucket(l, l.charge(d.Estimate)))
+	for i, l := range x.set.limits {
+		cost := l.charge(d.Estimate)
+		if cost > l.Quota {
+			x.rejectBy(i, ReasonCostTooHigh)
+			return rulingOf(l)
+		}
+		buckets = append(buckets, x.bucket(l, cost))
 	}
-	reply := x.m.store.take(x.Context, limiter.Request{Now: d.Time, Buckets: buckets}, x.set.own)
-	x.states, x.ledger = reply.Buckets, reply.ledger
-	d.StoreLatency += reply.latency
-	d.Degraded = reply.ledger != primaryLedger
-	if reply.Allowed {
-		d.Outcome, d.Cost = OutcomeAllowed, d.Estimate
-		x.named = x.leastLeft()
-		return
+	if x.checksNonce() {
+		buckets = append(buckets, nonceBucket(d.Identity.Signature))
+	}
+	if len(buckets) == 0 {
+		return stands
 	}
 
-	longest := 0
+	reply := x.m.store.take(x.Context, limiter.Request{Now: d.Time, Buckets: buckets}, x.set.own)
+	d.StoreLatency += reply.latency
+	d.Degraded = reply.ledger != primaryLedger
+	x.ledger = reply.ledger
+	x.states = reply.Buckets[:min(len(reply.Buckets), len(x.set.limits))]
+	if reply.Allowed {
+		d.Cost, x.named = d.Estimate, x.leastLeft()
+		return stands
+	}
+	if nonce := reply.Buckets[len(x.states):]; len(nonce) > 0 && nonce[0].Wait > 0 {
+		markReplayed(d.Identity.Signature)
+		return asUnsigned
+	}
+	return x.rejectByLongestWait()
+}
+
+func (x *exchange) rejectByLongestWait() ruling {
+	longest, result := 0, asUnsigned
 	for i, state := range x.states {
 		if state.Wait > x.states[longest].Wait {
 			longest = i
+		}
+		if state.Wait > 0 && rulingOf(x.set.limits[i]) == stands {
+			result = stands
 		}
 	}
 	reason := ReasonQuota
@@ -53,7 +70,17 @@ func (x *exchange) admit() {
 		reason = ReasonBlocked
 	}
 	x.rejectBy(longest, reason)
-	d.Wait = x.states[longest].Wait
+	x.decision.Wait = x.states[longest].Wait
+	return result
+}
+
+// rulingOf says what a refusal by l alone comes to. Domain limits exist only
+// because the caller signed, and signing must not leave it worse off.
+func rulingOf(l *limit) ruling {
+	if l.Per == PerDomain {
+		return asUnsigned
+	}
+	return stands
 }
 
 func (x *exchange) rejectBy(limit int, reason Reason) {
@@ -85,8 +112,17 @@ func (x *exchange) bucket(l *limit, cost int64) limiter.Bucket {
 // owner returns whose bucket of l the request is charged to. Shared owners
 // begin with a character that no resolver's name can.
 func (x *exchange) owner(l *limit) string {
-	if l.Per == PerAll {
-		return "*all:" + string(x.plan.tier)
+	switch id := &x.decision.Identity; {
+	case l.Per == PerCaller:
+		return id.Caller
+	case l.byAddress:
+		return "*signers-at:" + identity.AddressCaller(id.Addr)
+	case l.Per == PerDomain:
+		return "*domain:" + id.Domain
+	case l.Per == PerPrefix:
+		return "*prefix:" + netip.PrefixFrom(id.Addr, 48).Masked().String()
+	case l.Per == PerNetwork:
+		return "*network:" + x.decision.Network
 	}
-	return x.decision.Identity.Caller
+	return "*all:" + string(x.plan.tier)
 }

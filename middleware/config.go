@@ -1,7 +1,6 @@
 package middleware
 
 import (
-	"crypto/x509"
 	"log/slog"
 	"net"
 	"net/http"
@@ -41,16 +40,36 @@ type Config struct {
 	// Empty means X-Forwarded-For.
 	ClientIPHeader string
 
+	// InternalTokens are the values of Botbudget-Internal-Token that mark the
+	// service's own calls, each of at least 16 bytes. List two to rotate. The
+	// header is always removed before the handler.
+	InternalTokens []string
+	// Account finds the account that a request's API key or session belongs to.
+	// It returns the zero Account if there is none. It must check the credential:
+	// an unchecked one lets callers mint budgets. An error is logged, and the
+	// request goes on to the next resolver.
+	Account func(r *http.Request) (Account, error)
 	// Signatures configures Web Bot Auth.
 	Signatures Signatures
+	// Crawlers configures the verification of crawlers.
+	Crawlers Crawlers
+	// Networks says which anonymous callers are in hosting networks.
+	Networks Networks
 	// Resolvers adds the application's own ways of recognising a caller.
 	Resolvers []Resolver
 	// DNS resolves every name that the middleware looks up. Nil means
 	// net.DefaultResolver.
 	DNS *net.Resolver
+	// RangeClient fetches the address lists of crawlers and networks. Nil means
+	// a default client.
+	RangeClient *http.Client
 
 	// Tiers changes built-in tiers and defines new ones.
 	Tiers map[identity.Tier]Tier
+	// Routes gives classes of requests rules of their own.
+	Routes []Route
+	// DisableBuiltInRoutes turns off any of "robots", "preflight" and "assets".
+	DisableBuiltInRoutes []string
 
 	// Store holds the budgets. Nil means this process's memory.
 	Store limiter.Store
@@ -80,42 +99,6 @@ type Config struct {
 	Logger *slog.Logger
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
-}
-
-// Signatures configures Web Bot Auth.
-type Signatures struct {
-	_ [0]func()
-
-	// Operators lists signers beyond the built-in ones.
-	Operators []identity.Operator
-	// MaxLifetime is the longest span from a signature's created to its
-	// expires. Zero means 24h.
-	MaxLifetime time.Duration
-	// PinnedOnly turns fetching off: only operators with pinned keys verify.
-	PinnedOnly bool
-	// RootCAs are the authorities trusted for key directories. Nil means the
-	// system's.
-	RootCAs *x509.CertPool
-	// InsecureAllowPrivate lets directories be fetched from private and
-	// loopback addresses. Any caller can then make the service send a GET there.
-	InsecureAllowPrivate bool
-	// InsecureTestKeys accepts the keys published in RFC 9421, which anyone can
-	// sign with.
-	InsecureTestKeys bool
-}
-
-// A Resolver places one of the application's resolvers in the chain.
-type Resolver struct {
-	_ [0]func()
-
-	// Name keeps the resolver's callers apart from all others: they are metered
-	// as Name, a colon and the subject.
-	Name string
-	// Before names the built-in resolver that this one precedes: one of the
-	// identity.Source constants. Empty means identity.SourceSigner. Resolvers
-	// with the same Before are asked in the order given.
-	Before   string
-	Resolver identity.Resolver
 }
 
 // A Fallback is what limits callers while the Store fails.

@@ -9,6 +9,10 @@ import "time"
 //	T0       600  10,000  100,000
 //	T1       300   6,000   60,000
 //	T2        20     600    5,000
+//
+// T0 also has PerDomain limits of 600, 2,000 and 20,000. T2 has PerPrefix limits
+// of 25 times a caller's and, once [Networks] is set, a PerNetwork limit of
+// 50,000 a day.
 type Tier struct {
 	_ [0]func()
 
@@ -17,6 +21,8 @@ type Tier struct {
 	Limits []Limit
 	// Unmetered frees the tier from every limit.
 	Unmetered bool
+	// Mode overrides Config.Mode, so that tiers can be enforced one at a time.
+	Mode Mode
 }
 
 // A Limit is a token bucket that starts full and refills by Quota each Window.

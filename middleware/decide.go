@@ -3,6 +3,7 @@ package middleware
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/botbudget/botbudget/identity"
 )
@@ -10,25 +11,54 @@ import (
 // decide fills in the Decision. Enforcement, shadow mode and log replay differ
 // only in what they do with it.
 func (x *exchange) decide() {
-	d, r := &x.decision, &x.request
-	class := x.policy.unmatched
-	d.Time, d.Route = x.policy.now(), class.name
+	d, p, r := &x.decision, x.policy, &x.request
+	class, canonical := p.router.classify(r)
+	d.Time, d.Route = p.now(), class.name
 
-	req := identity.Request{HTTP: r, Now: d.Time}
-	req.Addr, req.Proxied = x.policy.addrs.Client(r)
-	if !req.Proxied && r.Header[x.policy.addrs.Header()] != nil {
-		x.warnOfUntrustedHeader()
+	req := x.identityRequest()
+	d.Identity = p.chain.Resolve(x.Context, req)
+	delete(r.Header, internalTokenField)
+	if d.Identity.Source != identity.SourceAddress {
+		d.Identity.EndOperator = endOperator(r)
 	}
-	d.Identity = x.policy.chain.Resolve(x.Context, req)
-	x.judge(class)
 
+	if x.judge(class, canonical) == asUnsigned {
+		*d = Decision{Time: d.Time, Route: d.Route, StoreLatency: d.StoreLatency, Identity: p.chain.Demote(x.Context, req, d.Identity)}
+		x.judge(class, canonical)
+	}
 	if err := d.Identity.Err; err != nil {
 		x.m.resolverErrors.Do(func() { x.m.log.Warn("botbudget: a resolver failed, so a caller may be in a lower tier", "error", err) })
 	}
 }
 
+func (x *exchange) identityRequest() identity.Request {
+	p, r := x.policy, &x.request
+	req := identity.Request{HTTP: r, Now: x.decision.Time}
+	req.Addr, req.Proxied = p.addrs.Client(r)
+	if !req.Proxied && r.Header[p.addrs.Header()] != nil {
+		x.m.untrustedHeader.Do(func() {
+			x.m.log.Warn("botbudget: ignoring a client address header from a peer that is not in TrustedProxies (trusted_proxies); if the peer is your proxy, add it, or all its clients share one budget",
+				"header", p.addrs.Header(), "peer", r.RemoteAddr)
+		})
+	}
+	kind, claimed := p.crawlers.Classify(userAgent(r))
+	if req.Kind = kind; claimed != nil && kind == identity.KindBrowser {
+		req.Kind = identity.KindOtherBot
+	}
+	return req
+}
+
+// A ruling says whether a decision stands.
+type ruling uint8
+
+const (
+	stands ruling = iota
+	// asUnsigned asks for a second decision that ignores the signature.
+	asUnsigned
+)
+
 // judge decides the request for the identity that is on the Decision.
-func (x *exchange) judge(class *class) {
+func (x *exchange) judge(class *class, canonical bool) ruling {
 	d, id := &x.decision, &x.decision.Identity
 	plan, known := class.plans[id.Tier]
 	if !known {
@@ -36,13 +66,42 @@ func (x *exchange) judge(class *class) {
 		id.Tier = identity.TierAnonymous
 		plan = class.plans[id.Tier]
 	}
-	x.admission = admission{plan: plan}
-	if plan.unmetered {
+	x.admission = admission{plan: plan, set: &noLimits}
+	switch {
+	case class.exempt:
+		d.Outcome = OutcomeExempt
+	case id.Tier != identity.TierInternal && slices.Contains(class.deny, id.Kind):
+		x.reject(ReasonDenied)
+		return stands
+	case len(plan.limits) == 0 || plan.waived && canonical:
 		d.Outcome = OutcomeUnmetered
-		return
+	default:
+		d.Outcome, d.Estimate = OutcomeAllowed, class.cost
+		x.set = &plan.sets[x.shares()]
 	}
-	d.Estimate = class.cost
-	x.admit()
+	return x.admit()
+}
+
+// shares finds the shared limits that the caller is under. A caller with any
+// proof is never limited by its neighbours' addresses.
+func (x *exchange) shares() shares {
+	d := &x.decision
+	switch id := &d.Identity; {
+	case id.Source == identity.SourceSigner && id.Domain != "":
+		return sharesDomain
+	case id.Source != identity.SourceAddress:
+		return 0
+	}
+	var s shares
+	if d.Identity.Addr.Is6() {
+		s |= sharesPrefix
+	}
+	if n := x.policy.networks; n != nil {
+		if d.Network = n.owner(x.Context, d.Identity.Addr, d.Time); d.Network != "" {
+			s |= sharesNetwork
+		}
+	}
+	return s
 }
 
 // reject records a refusal, which shadow mode does not carry out.
@@ -51,11 +110,4 @@ func (x *exchange) reject(reason Reason) {
 	if x.plan.mode == Shadow {
 		x.decision.Outcome = OutcomeWouldRefuse
 	}
-}
-
-func (x *exchange) warnOfUntrustedHeader() {
-	x.m.untrustedHeader.Do(func() {
-		x.m.log.Warn("botbudget: ignoring a client address header from a peer that is not in TrustedProxies (trusted_proxies); if the peer is your proxy, add it, or all its clients share one budget",
-			"header", x.policy.addrs.Header(), "peer", x.request.RemoteAddr)
-	})
 }

@@ -16,6 +16,8 @@ type Decision struct {
 	// Route names the request's route class; "default" if none matched.
 	Route   string
 	Outcome Outcome
+	// Network is the hosting network of a metered anonymous caller, if any.
+	Network string
 
 	// Reason says why the request was, or would have been, refused.
 	Reason Reason
@@ -71,4 +73,6 @@ const (
 	ReasonBlocked Reason = "blocked"
 	// ReasonCostTooHigh means that the estimate is above a limit's whole quota.
 	ReasonCostTooHigh Reason = "cost-too-high"
+	// ReasonDenied means that the route is closed to the caller's kind.
+	ReasonDenied Reason = "kind-denied"
 )

@@ -9,6 +9,8 @@ import (
 const (
 	day                 = 24 * time.Hour
 	defaultStoreTimeout = 50 * time.Millisecond
+	// callersPerPrefix is how many callers' budgets one IPv6 /48 gets.
+	callersPerPrefix = 25
 )
 
 // defaultTiers returns the built-in tiers. The numbers are starting values, to
@@ -17,10 +19,14 @@ func defaultTiers() map[identity.Tier]Tier {
 	return map[identity.Tier]Tier{
 		identity.TierInternal:  {Unmetered: true},
 		identity.TierAccount:   {Limits: threeWindows(PerCaller, 600, 20_000, 200_000)},
-		identity.TierSigned:    {Limits: threeWindows(PerCaller, 600, 10_000, 100_000)},
+		identity.TierSigned:    {Limits: append(threeWindows(PerCaller, 600, 10_000, 100_000), threeWindows(PerDomain, 600, 2_000, 20_000)...)},
 		identity.TierCrawler:   {Limits: threeWindows(PerCaller, 300, 6_000, 60_000)},
 		identity.TierAnonymous: {Limits: threeWindows(PerCaller, 20, 600, 5_000)},
 	}
+}
+
+func defaultNetworkLimit() Limit {
+	return Limit{Name: qualified(PerNetwork, "day"), Quota: 50_000, Window: day, Per: PerNetwork}
 }
 
 func threeWindows(per Per, minute, hour, daily int64) []Limit {

@@ -5,9 +5,12 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,6 +38,23 @@ var noDNS = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, st
 	return nil, errors.New("no DNS in tests")
 }}
 
+// rangeSource serves range lists by URL, and sends nothing anywhere.
+func rangeSource(lists map[string]string) *http.Client {
+	return &http.Client{Transport: fakeRanges(lists)}
+}
+
+type fakeRanges map[string]string
+
+func (f fakeRanges) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	if list, ok := f[r.URL.String()]; ok {
+		_, _ = w.WriteString(list)
+	} else {
+		w.WriteHeader(http.StatusNotFound)
+	}
+	return w.Result(), nil
+}
+
 // A rig is the middleware around a handler, on a stepped clock.
 type rig struct {
 	t       *testing.T
@@ -61,6 +81,9 @@ func newRig(t *testing.T, cfg middleware.Config, next http.HandlerFunc) *rig {
 	}
 	if cfg.DNS == nil {
 		cfg.DNS = noDNS
+	}
+	if cfg.RangeClient == nil {
+		cfg.RangeClient = rangeSource(nil)
 	}
 	cfg.TrustedProxies = append(cfg.TrustedProxies, "10.0.0.0/8")
 	cfg.Now, cfg.Logger = g.clock.Now, g.log.Logger()
@@ -203,6 +226,21 @@ func (a *agent) reachable(cfg middleware.Config) middleware.Config {
 	cfg.Signatures.InsecureAllowPrivate, cfg.Signatures.RootCAs = true, x509.NewCertPool()
 	cfg.Signatures.RootCAs.AddCert(a.server.Certificate())
 	return cfg
+}
+
+// subdomain returns one of many URLs for the agent. The test server's
+// certificate is good for every name under example.com.
+func (a *agent) subdomain(i int) string {
+	return strings.Replace(a.server.URL, "127.0.0.1", fmt.Sprintf("s%d.example.com", i), 1)
+}
+
+// servesEveryName returns a resolver that puts the first n subdomains on loopback.
+func (a *agent) servesEveryName(t *testing.T, n int) *net.Resolver {
+	dns := testenv.NewDNS(t)
+	for i := range n {
+		dns.AddHost(fmt.Sprintf("s%d.example.com", i), netip.MustParseAddr("127.0.0.1"))
+	}
+	return dns.Resolver()
 }
 
 // signed returns a GET that the agent signed just now.

@@ -3,6 +3,7 @@ package middleware
 import (
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/internal/crawler"
+	"github.com/botbudget/botbudget/internal/iprange"
 )
 
 // Middleware holds callers to their budgets. It is safe for concurrent use.
@@ -27,6 +30,8 @@ type Middleware struct {
 type services struct {
 	store       *guardedStore
 	directories *directory.Cache
+	ranges      *iprange.Lists
+	crawlers    *crawler.Checker
 }
 
 // New checks cfg and returns the middleware. Its error names every fault in
@@ -43,6 +48,8 @@ func New(cfg Config) (*Middleware, error) {
 		DNS:                  cfg.DNS,
 		Logger:               m.log,
 	})
+	m.ranges = iprange.NewLists(iprange.Config{Client: cfg.RangeClient, Logger: m.log})
+	m.crawlers = crawler.NewChecker(crawler.CheckerConfig{DNS: cfg.DNS, Ranges: m.ranges, Logger: m.log})
 	if err := m.install(cfg); err != nil {
 		_ = m.Close()
 		return nil, err
@@ -60,6 +67,9 @@ func (m *Middleware) install(cfg Config) error {
 		m.log.Warn("botbudget: no signature will verify, because Origins (origins) is empty and the Host header is the caller's choice; list the service's public origins")
 	}
 	m.policy.Store(p)
+	if p.networks == nil && slices.ContainsFunc(m.Rules(), func(r Rule) bool { return names(r.Limits, PerNetwork) }) {
+		m.log.Warn("botbudget: the network limits apply to nobody, because Networks (networks) has no source")
+	}
 	return nil
 }
 
@@ -68,6 +78,8 @@ func (m *Middleware) install(cfg Config) error {
 // is always nil.
 func (m *Middleware) Close() error {
 	m.directories.Close()
+	m.crawlers.Close()
+	m.ranges.Close()
 	return nil
 }
 

@@ -10,20 +10,24 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/internal/crawler"
 	"github.com/botbudget/botbudget/internal/fault"
 	"github.com/botbudget/botbudget/problem"
 )
 
 // A policy is a Config, checked and compiled. It never changes once built.
 type policy struct {
-	addrs *clientaddr.Finder
-	chain identity.Chain
-	// unmatched is the class of requests that no route matches.
-	unmatched *class
+	addrs    *clientaddr.Finder
+	chain    identity.Chain
+	crawlers *crawler.Table
+	networks *networks
+	router   router
+	classes  []*class
 
 	// outranked lists the sources whose callers any signer would outrank.
 	outranked []string
 
+	checkReplays  bool
 	legacyHeaders bool
 	xHeaders      bool
 	signupURL     string
@@ -49,8 +53,9 @@ func compile(cfg Config, svc *services) (*policy, error) {
 	c.mergeTiers()
 	p := &policy{
 		addrs:         c.addressFinder(),
-		chain:         c.chain(svc),
-		unmatched:     c.class(),
+		crawlers:      c.crawlerTable(),
+		networks:      c.networks(svc),
+		checkReplays:  cfg.Signatures.CheckReplays,
 		legacyHeaders: cfg.LegacyHeaders,
 		xHeaders:      cfg.XHeaders,
 		signupURL:     cfg.SignupURL,
@@ -58,6 +63,8 @@ func compile(cfg Config, svc *services) (*policy, error) {
 		observe:       cfg.Observe,
 		now:           cfg.Now,
 	}
+	p.chain = c.chain(svc, p.crawlers)
+	p.router, p.classes = c.router()
 	if len(cfg.Origins) > 0 && !cfg.Signatures.PinnedOnly {
 		p.outranked = sourcesAfter(p.chain, identity.SourceSigner)
 	}
@@ -90,6 +97,11 @@ func (c *compiler) checkSignupURL() {
 
 func (c *compiler) mergeTiers() {
 	c.tiers = defaultTiers()
+	if c.cfg.Networks.configured() {
+		anonymous := c.tiers[identity.TierAnonymous]
+		anonymous.Limits = append(anonymous.Limits, defaultNetworkLimit())
+		c.tiers[identity.TierAnonymous] = anonymous
+	}
 	for _, name := range sortedTiers(c.cfg.Tiers) {
 		tier, at := c.cfg.Tiers[name], fault.At("Tiers").Key(string(name))
 		if name == identity.TierInternal {
@@ -103,6 +115,7 @@ func (c *compiler) mergeTiers() {
 		if tier.Unmetered && tier.Limits != nil {
 			c.faults.Add(at.Field("Limits"), "set on an unmetered tier", "remove one of the two")
 		}
+		c.checkModeOverride(at.Field("Mode"), tier.Mode)
 		c.checkLimits(at.Field("Limits"), tier.Limits, name)
 		tier.Limits = overlay(base.Limits, tier.Limits)
 		c.tiers[name] = tier

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"crypto/sha256"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/internal/crawler"
 	"github.com/botbudget/botbudget/internal/fault"
 	"github.com/botbudget/botbudget/signature"
 )
@@ -27,12 +29,20 @@ func (c *compiler) addressFinder() *clientaddr.Finder {
 
 // chain puts the built-in resolvers that are in use, and the application's, in
 // order.
-func (c *compiler) chain(svc *services) identity.Chain {
+func (c *compiler) chain(svc *services, crawlers *crawler.Table) identity.Chain {
+	var accounts identity.Resolver
+	if c.cfg.Account != nil {
+		accounts = accountResolver(c.cfg.Account)
+	}
+	byAddress := &crawlerResolver{table: crawlers}
+	if !c.cfg.Crawlers.Disabled {
+		byAddress.checker = svc.crawlers
+	}
 	builtIn := identity.Chain{
-		{Name: identity.SourceInternal},
-		{Name: identity.SourceAccount},
+		{Name: identity.SourceInternal, Resolver: c.internalResolver()},
+		{Name: identity.SourceAccount, Resolver: accounts},
 		{Name: identity.SourceSigner, Resolver: c.signerResolver(svc)},
-		{Name: identity.SourceCrawler},
+		{Name: identity.SourceCrawler, Resolver: byAddress},
 		{Name: identity.SourceAddress}, // every chain ends here by itself
 	}
 	c.checkResolvers(builtIn)
@@ -82,6 +92,25 @@ func (c *compiler) checkResolvers(builtIn identity.Chain) {
 			c.faults.Add(at.Field("Resolver"), "nil", "set it, or remove the entry")
 		}
 	}
+}
+
+const minInternalToken = 16
+
+func (c *compiler) internalResolver() identity.Resolver {
+	if len(c.cfg.InternalTokens) == 0 {
+		return nil
+	}
+	var digests internalResolver
+	for i, token := range c.cfg.InternalTokens {
+		// A fault never shows the token.
+		if at := fault.At("InternalTokens").Index(i); len(token) < minInternalToken {
+			c.faults.Add(at, number(len(token))+" bytes long", "use at least 16 random characters, such as from `openssl rand -hex 24`")
+		} else if token != strings.TrimSpace(token) || !httpguts.ValidHeaderFieldValue(token) {
+			c.faults.Add(at, "not fit for a header", "remove line breaks and surrounding spaces")
+		}
+		digests = append(digests, sha256.Sum256([]byte(token)))
+	}
+	return digests
 }
 
 func (c *compiler) signerResolver(svc *services) identity.Resolver {

@@ -62,11 +62,11 @@ func (x *exchange) signingHelps() bool {
 
 // violated names the limits that refused.
 func (x *exchange) violated() []string {
-	if x.states == nil {
+	if x.decision.Reason == ReasonCostTooHigh {
 		return []string{x.decision.Limit}
 	}
 	var names []string
-	for i, l := range x.set.limits[:min(len(x.states), len(x.set.limits))] {
+	for i, l := range x.set.limits[:len(x.states)] {
 		if x.states[i].Wait > 0 && !slices.Contains(names, l.Name) {
 			names = append(names, l.Name)
 		}
@@ -84,7 +84,10 @@ func (x *exchange) problem() problem.Details {
 		AgentAction:      problem.ActionRefuse,
 		SignupURL:        x.policy.signupURL,
 	}
-	if d.Per == PerAll && d.Reason == ReasonQuota {
+	switch {
+	case d.Reason == ReasonDenied:
+		p.Type, p.Title, p.Status, p.Axis = problem.TypeBlank, "Forbidden", http.StatusForbidden, "kind"
+	case d.Per == PerAll && d.Reason == ReasonQuota:
 		p.Type, p.Title, p.Status = problem.TypeReducedCapacity, "Temporary reduced capacity", http.StatusServiceUnavailable
 	}
 	if d.Wait > 0 {

@@ -9,6 +9,9 @@ import (
 
 // detail states the part of the policy that refused.
 func (x *exchange) detail() string {
+	if class := x.plan.class; x.decision.Reason == ReasonDenied {
+		return "The " + class.name + " routes are closed to callers of the kinds " + quotedList(class.deny) + "."
+	}
 	var rates []string
 	for _, l := range x.set.limits {
 		if l.Per == x.decision.Per && !l.byAddress {
@@ -45,7 +48,11 @@ func sharerInWords(per Per) string {
 }
 
 func (x *exchange) because() string {
-	d, l := &x.decision, x.set.limits[x.named]
+	d := &x.decision
+	if d.Reason == ReasonDenied {
+		return "Your User-Agent is of the kind " + string(d.Identity.Kind) + ", which this route does not serve."
+	}
+	l := x.set.limits[x.named]
 	budget := "the " + l.Name + " limit of " + x.rateInWords(l)
 	switch {
 	case d.Reason == ReasonCostTooHigh:
@@ -68,6 +75,8 @@ func (x *exchange) nextStep(action problem.Action) string {
 		step = "Wait " + wait + " s, then send the request again."
 	case d.Wait > 0:
 		step = "Stop, and tell your user that this request cannot be served for " + wait + " s."
+	case d.Reason == ReasonDenied:
+		step = "Do not send this request again, and do not disguise your User-Agent. Tell your user that the route is closed to you."
 	default:
 		step = "Do not send this request again. Ask for less, or tell your user."
 	}

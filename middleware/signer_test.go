@@ -144,3 +144,34 @@ func TestPinnedOperatorIsNeverFetched(t *testing.T) {
 	assert.Equal(t, identity.TierAnonymous, g.do(g.signed(a, "/", client)).Identity.Tier)
 	assert.Zero(t, a.fetches.Load())
 }
+
+func TestReplayLowersTheTier(t *testing.T) {
+	a := newAgent(t)
+	cfg := a.reachable(middleware.Config{Tiers: tiers{"T0": {Limits: []middleware.Limit{{Name: "fast", Quota: 1, Window: time.Second}}}}})
+	cfg.Signatures.CheckReplays = true
+	g := newRig(t, cfg, nil)
+	first, second := g.signed(a, "/", client), g.signed(a, "/", client)
+	require.Equal(t, identity.TierSigned, g.do(first).Identity.Tier)
+	require.Equal(t, 429, g.do(second).Code)
+	g.clock.Step(time.Second)
+	assert.Equal(t, identity.TierSigned, g.do(second).Identity.Tier, "a refusal does not spend the nonce")
+
+	g.clock.Step(88 * time.Second) // the last second in which the signature is good
+	got := g.do(first)
+	assert.Equal(t, 200, got.Code)
+	assert.Equal(t, identity.TierAnonymous, got.Identity.Tier)
+	assert.Equal(t, signature.ReasonReplayed, got.Identity.Signature.Reason)
+}
+
+func TestEndOperatorIsOnlyALabel(t *testing.T) {
+	g := newRig(t, middleware.Config{Account: apiKeys}, nil)
+	for forwarded, want := range map[string]string{
+		`for="acme";use=search, for=192.0.2.1`: "acme",
+		`for=192.0.2.1, for=unknown, for=_x`:   "",
+		`for="<script>"`:                       "",
+	} {
+		id := g.get("/", client, "X-Api-Key", "key-a", "Forwarded", forwarded).Identity
+		assert.Equal(t, want, id.EndOperator)
+		assert.Equal(t, "account:a", id.Caller)
+	}
+}

@@ -15,7 +15,7 @@ func number[N int | int64](n N) string { return strconv.FormatInt(int64(n), 10) 
 func equalFold[S ~string](a, b S) bool { return strings.EqualFold(string(a), string(b)) }
 
 // sortedTiers gives faults and reports a stable order.
-func sortedTiers[V Tier | *plan](tiers map[identity.Tier]V) []identity.Tier {
+func sortedTiers[V Tier | RouteTier | *plan](tiers map[identity.Tier]V) []identity.Tier {
 	return slices.Sorted(maps.Keys(tiers))
 }
 

@@ -80,8 +80,8 @@ type Result struct {
 	Thumbprint string
 	// Nonce is the nonce parameter, which is optional.
 	Nonce string
-	// Expires is the expires parameter; see also [ClockSkew].
-	Expires time.Time
+	// Created and Expires are those parameters; see also [ClockSkew].
+	Created, Expires time.Time
 	// Base is the signature base, for comparing with the signer's. It holds the
 	// value of every covered field, secret or not.
 	Base string

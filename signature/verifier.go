@@ -141,7 +141,7 @@ func (v *Verifier) Verify(ctx context.Context, req Request) (result Result) {
 			continue
 		}
 		attempts++
-		r := Result{KeyID: s.KeyID, Nonce: s.Nonce, Expires: s.Expires}
+		r := Result{KeyID: s.KeyID, Nonce: s.Nonce, Created: s.Created, Expires: s.Expires}
 		f := c.run(ctx, s, &r)
 		if f == nil {
 			return r.with(nil)

@@ -17,6 +17,8 @@ type decoder struct {
 	visited    map[string]value
 	failed     map[string]bool
 	incomplete map[string]bool // structs with a field that failed
+	// laterChecks need the whole file, and return faults as Validate does.
+	laterChecks []func() error
 }
 
 func newDecoder(dir string, r *report) *decoder {

@@ -25,17 +25,20 @@ func readFile(path string) ([]byte, error) {
 	return raw, err
 }
 
-// fileContent reads the file that v names, relative to the policy file.
+// filePath reads a path that is relative to the policy file.
+func filePath(v value) (string, bool) {
+	path, ok := nonZero(text[string], "name a file, or remove the key")(v)
+	if ok && !filepath.IsAbs(path) {
+		path = filepath.Join(v.d.dir, path)
+	}
+	return path, ok
+}
+
+// fileContent reads the file that v names.
 func fileContent(v value) ([]byte, bool) {
-	path, ok := text[string](v)
+	path, ok := filePath(v)
 	if !ok {
 		return nil, false
-	}
-	if path == "" {
-		return nil, v.fail("name a file, or remove the key")
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(v.d.dir, path)
 	}
 	raw, err := readFile(path)
 	if err != nil {

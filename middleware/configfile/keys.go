@@ -15,8 +15,14 @@ func configKeys(c *middleware.Config) []field {
 		key("Origins", &c.Origins, list(text[string])),
 		key("TrustedProxies", &c.TrustedProxies, list(text[string])),
 		key("ClientIPHeader", &c.ClientIPHeader, text),
+		key("InternalTokens", &c.InternalTokens, list(secret)),
+		key("Account", &c.Account, accounts(&c.Tiers)).named("accounts"),
 		key("Signatures", &c.Signatures, object(signatureKeys)),
+		key("Crawlers", &c.Crawlers, object(crawlersKeys)),
+		key("Networks", &c.Networks, networks),
 		key("Tiers", &c.Tiers, mapOf[identity.Tier](object(tierKeys))),
+		key("Routes", &c.Routes, list(object(routeKeys))),
+		key("DisableBuiltInRoutes", &c.DisableBuiltInRoutes, list(text[string])),
 		key("StoreTimeout", &c.StoreTimeout, duration),
 		key("StoreFallback", &c.StoreFallback, text),
 		key("MaxCallers", &c.MaxCallers, integer),
@@ -31,6 +37,7 @@ func signatureKeys(s *middleware.Signatures) []field {
 		key("Operators", &s.Operators, list(object(operatorKeys))),
 		key("MaxLifetime", &s.MaxLifetime, duration),
 		key("PinnedOnly", &s.PinnedOnly, boolean),
+		key("CheckReplays", &s.CheckReplays, boolean),
 		key("InsecureAllowPrivate", &s.InsecureAllowPrivate, boolean),
 		key("InsecureTestKeys", &s.InsecureTestKeys, boolean),
 	}
@@ -48,6 +55,7 @@ func tierKeys(t *middleware.Tier) []field {
 	return []field{
 		key("Limits", &t.Limits, list(object(limitKeys))),
 		key("Unmetered", &t.Unmetered, boolean),
+		key("Mode", &t.Mode, text),
 	}
 }
 
@@ -59,5 +67,43 @@ func limitKeys(l *middleware.Limit) []field {
 		key("Per", &l.Per, text),
 		key("Unit", &l.Unit, text),
 		key("Block", &l.Block, duration),
+	}
+}
+
+func crawlersKeys(c *middleware.Crawlers) []field {
+	return []field{
+		key("Disabled", &c.Disabled, boolean),
+		key("Extra", &c.Extra, list(object(crawlerKeys))),
+	}
+}
+
+func crawlerKeys(c *identity.Crawler) []field {
+	return []field{
+		key("Name", &c.Name, text),
+		key("Tokens", &c.Tokens, list(text[string])),
+		key("Kind", &c.Kind, text),
+		key("Domains", &c.Domains, list(text[string])),
+		key("RangeURLs", &c.RangeURLs, list(text[string])).named("range_urls"),
+		key("Ranges", &c.Ranges, list(prefix)),
+	}
+}
+
+func routeKeys(r *middleware.Route) []field {
+	return []field{
+		key("Name", &r.Name, text),
+		key("Match", &r.Match, list(text[string])),
+		key("Exempt", &r.Exempt, boolean),
+		key("Unmetered", &r.Unmetered, list(text[identity.Tier])),
+		key("Deny", &r.Deny, list(text[identity.Kind])),
+		key("Mode", &r.Mode, text),
+		key("Cost", &r.Cost, nonZero(integer[int64], "use 1 or more; to make the route free, say exempt or unmetered")),
+		key("Limits", &r.Limits, list(object(limitKeys))),
+		key("Tiers", &r.Tiers, mapOf[identity.Tier](object(routeTierKeys))),
+	}
+}
+
+func routeTierKeys(t *middleware.RouteTier) []field {
+	return []field{
+		key("Limits", &t.Limits, list(object(limitKeys))),
 	}
 }

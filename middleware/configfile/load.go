@@ -25,6 +25,9 @@ func Load(path string) (middleware.Config, error) {
 		d := newDecoder(filepath.Dir(path), r)
 		cfg, _ = object(configKeys)(d.root(root))
 		d.addValidation(cfg.Validate())
+		for _, check := range d.laterChecks {
+			d.addValidation(check())
+		}
 	}
 	if err := r.err(); err != nil {
 		return middleware.Config{}, err

@@ -2,10 +2,13 @@ package configfile
 
 import (
 	"math/big"
+	"net/netip"
 	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/botbudget/botbudget/internal/clientaddr"
 )
 
 const (
@@ -116,4 +119,26 @@ func duration(v value) (time.Duration, bool) {
 		return 0, v.fail(advice)
 	}
 	return days + rest, true
+}
+
+// nonZero refuses a zero where the Config would take it to mean the default.
+func nonZero[T comparable](read reader[T], remedy string) reader[T] {
+	return func(v value) (T, bool) {
+		var zero T
+		got, ok := read(v)
+		if ok && got == zero {
+			return zero, v.fail(remedy)
+		}
+		return got, ok
+	}
+}
+
+func prefix(v value) (netip.Prefix, bool) {
+	const advice = "write an address or a prefix, such as 192.0.2.0/24"
+	s, ok := v.scalarText(advice)
+	if !ok {
+		return netip.Prefix{}, false
+	}
+	p, ok := clientaddr.ParsePrefix(s)
+	return p, ok || v.fail(advice)
 }

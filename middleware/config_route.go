@@ -1,0 +1,47 @@
+package middleware
+
+import "github.com/botbudget/botbudget/identity"
+
+// A Route is a class of requests with rules of its own.
+//
+// Three classes are built in, so that enforcing does not break a website:
+// "robots" (/robots.txt, exempt), "preflight" (CORS preflights) and "assets"
+// (GET or HEAD of a static-file extension). The last two each give a caller 600
+// requests a minute and 20,000 a day, apart from its other limits. A Route wins
+// over robots and assets, and one that takes a built-in's name replaces it.
+type Route struct {
+	_ [0]func()
+
+	// Name labels the class in logs and metrics.
+	Name string
+	// Match holds [net/http.ServeMux] patterns; among all routes the most
+	// specific wins. They match the cleaned path, with or without a trailing
+	// slash.
+	Match []string
+
+	// Exempt frees every caller from every limit. It never holds for a path
+	// that cleaning would change, and neither does Unmetered.
+	Exempt bool
+	// Unmetered frees these tiers from every limit.
+	Unmetered []identity.Tier
+	// Deny refuses these kinds with 403, in every tier but internal.
+	Deny []identity.Kind
+	// Mode overrides Config.Mode. If the caller's Tier has a Mode too, Shadow wins.
+	Mode Mode
+
+	// Cost is what a request costs. Zero means 1.
+	Cost int64
+	// Limits gives the route buckets of its own, in every metered tier. They
+	// replace the tier's limits of each Per that they name.
+	Limits []Limit
+	// Tiers holds what differs by tier.
+	Tiers map[identity.Tier]RouteTier
+}
+
+// A RouteTier is what holds for one tier on a [Route].
+type RouteTier struct {
+	_ [0]func()
+
+	// Limits replaces the route's or the tier's limits of each Per that it names.
+	Limits []Limit
+}

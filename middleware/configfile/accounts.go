@@ -1,0 +1,97 @@
+package configfile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/fault"
+	"github.com/botbudget/botbudget/middleware"
+)
+
+// accountTable is a fixed list of API keys, for a proxy that has no application
+// to ask.
+type accountTable struct {
+	header string
+	keys   []accountKey
+}
+
+type accountKey struct {
+	middleware.Account
+	secret string
+}
+
+func accountTableKeys(t *accountTable) []field {
+	return []field{
+		key("Keys", &t.keys, list(object(accountKeyKeys))),
+		key("Header", &t.header, headerName),
+	}
+}
+
+func accountKeyKeys(k *accountKey) []field {
+	return []field{
+		key("ID", &k.ID, text),
+		key("Tier", &k.Tier, text),
+		key("Secret", &k.secret, secret),
+	}
+}
+
+func headerName(v value) (string, bool) {
+	name, ok := text[string](v)
+	return name, ok && (httpguts.ValidHeaderFieldName(name) || v.fail("name one header, such as X-Api-Key"))
+}
+
+// accounts reads the table into a Config.Account. Tiers may be defined further
+// down the file, so the entries are checked once all of it is read.
+func accounts(tiers *map[identity.Tier]middleware.Tier) reader[func(*http.Request) (middleware.Account, error)] {
+	return func(v value) (func(*http.Request) (middleware.Account, error), bool) {
+		table, ok := object(accountTableKeys)(v)
+		v.d.laterChecks = append(v.d.laterChecks, func() error { return table.check(v.path.Field("Keys"), *tiers) })
+
+		// Looking up a digest tells a caller nothing by how long it takes.
+		byDigest := map[[sha256.Size]byte]middleware.Account{}
+		for _, k := range table.keys {
+			byDigest[sha256.Sum256([]byte(k.secret))] = k.Account
+		}
+		header := cmp.Or(table.header, "Authorization")
+		return func(r *http.Request) (middleware.Account, error) {
+			sent := r.Header.Get(header)
+			if scheme, token, _ := strings.Cut(sent, " "); strings.EqualFold(scheme, "Bearer") {
+				sent = strings.TrimSpace(token)
+			}
+			if sent == "" {
+				return middleware.Account{}, nil
+			}
+			return byDigest[sha256.Sum256([]byte(sent))], nil
+		}, ok
+	}
+}
+
+func (t accountTable) check(at fault.Path, tiers map[identity.Tier]middleware.Tier) error {
+	var faults fault.List
+	seen := map[string]bool{}
+	for i, k := range t.keys {
+		at := at.Index(i)
+		if k.ID == "" {
+			faults.Add(at.Field("ID"), "empty", "name the account; several keys may share a name, and with it a budget")
+		}
+		switch _, defined := tiers[k.Tier]; k.Tier {
+		case "", identity.TierInternal, identity.TierAccount, identity.TierSigned, identity.TierCrawler, identity.TierAnonymous:
+		default:
+			if !defined {
+				faults.Add(at.Field("Tier"), fault.Text(k.Tier), "use a built-in tier, or define this one under tiers")
+			}
+		}
+		if k.secret == "" {
+			faults.Add(at.Field("Secret"), "empty", "write {env: NAME} or {file: PATH}")
+		} else if seen[k.secret] {
+			faults.Add(at.Field("Secret"), "the same as an earlier key's", "give each key a secret of its own")
+		}
+		seen[k.secret] = true
+	}
+	return faults.Err()
+}

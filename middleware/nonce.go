@@ -1,0 +1,35 @@
+package middleware
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/signature"
+)
+
+// checksNonce reports whether the request's tier rests on a nonce being new.
+// Some signers send none, so one cannot be required.
+func (x *exchange) checksNonce() bool {
+	id := &x.decision.Identity
+	return x.policy.checkReplays && id.Source == identity.SourceSigner && id.Signature.Nonce != ""
+}
+
+// nonceBucket holds one use of a signature, and does not refill while the
+// signature is valid. It is charged with the request's limits, so a refused
+// request neither spends its nonce nor takes up room in the store.
+func nonceBucket(sig *signature.Result) limiter.Bucket {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %s", sig.Agent, sig.Created.Unix(), sig.Expires.Unix(), sig.Nonce))
+	return limiter.Bucket{
+		Owner: "*nonce:" + base64.RawURLEncoding.EncodeToString(sum[:18]), Name: "nonce",
+		Quota: 1, Cost: 1,
+		Window: min(sig.Expires.Sub(sig.Created), limiter.MaxWindow-3*signature.ClockSkew) + 3*signature.ClockSkew,
+	}
+}
+
+func markReplayed(sig *signature.Result) {
+	sig.Outcome, sig.Reason = signature.Invalid, signature.ReasonReplayed
+	sig.Detail = "this nonce was used before; sign each request afresh"
+}
