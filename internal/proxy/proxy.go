@@ -60,7 +60,7 @@ func New(cfg middleware.Config, upstream string) (*Proxy, error) {
 	}
 	p.Handler = budget.Handler(withoutSniffing(&httputil.ReverseProxy{
 		Rewrite:      p.rewrite,
-		Transport:    p.transport,
+		Transport:    costTransport{p.transport},
 		ErrorHandler: p.badGateway,
 		ErrorLog:     slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
 	}))
