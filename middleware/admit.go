@@ -1,10 +1,12 @@
 package middleware
 
 import (
+	"math"
 	"net/netip"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 // An admission is what a request asked of its budgets, and what they said.
@@ -15,8 +17,9 @@ type admission struct {
 	// fallback answered.
 	states []limiter.State
 	// named is the limit that RateLimit names, as an index into set.limits.
-	named  int
-	ledger ledger
+	named   int
+	ledger  ledger
+	attempt retrybudget.Attempt
 }
 
 // admit charges the estimate to every limit that applies, or to none.
@@ -68,6 +71,8 @@ func (x *exchange) rejectByLongestWait() ruling {
 	reason := ReasonQuota
 	if x.states[longest].Blocked {
 		reason = ReasonBlocked
+	} else if x.set.limits[longest] == &retryFloor {
+		reason = ReasonRetry
 	}
 	x.rejectBy(longest, reason)
 	x.decision.Wait = x.states[longest].Wait
@@ -90,11 +95,12 @@ func (x *exchange) rejectBy(limit int, reason Reason) {
 }
 
 // leastLeft returns the limit with room for the fewest requests like this one.
+// That is never the retry floor, which says nothing of first attempts.
 func (x *exchange) leastLeft() int {
-	least, leastRoom := 0, 0.0
+	least, leastRoom := 0, math.Inf(1)
 	for i, state := range x.states {
 		room := float64(state.Remaining) / float64(max(1, x.set.limits[i].charge(x.decision.Estimate)))
-		if i == 0 || room < leastRoom {
+		if room < leastRoom && x.set.limits[i] != &retryFloor {
 			least, leastRoom = i, room
 		}
 	}

@@ -15,7 +15,11 @@ func (x *exchange) advertise(h http.Header) {
 	if x.decision.Degraded || len(x.set.limits) == 0 {
 		return
 	}
-	x.response.addField(h, 0, "Ratelimit-Policy", x.set.field)
+	policies := x.set.field
+	if x.decision.Reason == ReasonRetry {
+		policies += ", " + problem.FormatPolicies([]problem.Policy{{Name: retryFloor.Name, Quota: retryFloor.Quota, Window: retryFloor.Window}})
+	}
+	x.response.addField(h, 0, "Ratelimit-Policy", policies)
 	if x.states == nil {
 		return
 	}

@@ -23,6 +23,11 @@ type Tier struct {
 	Unmetered bool
 	// Mode overrides Config.Mode, so that tiers can be enforced one at a time.
 	Mode Mode
+	// RetryRatio is the share of a retry that each first attempt earns, from 0
+	// to 1. Nil means 0.08 for account and T0, 0.01 for T2, and otherwise 0.03.
+	RetryRatio *float64
+	// Cache is how the tier may use a cache behind the middleware.
+	Cache CachePolicy
 }
 
 // A Limit is a token bucket that starts full and refills by Quota each Window.

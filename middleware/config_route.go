@@ -1,6 +1,10 @@
 package middleware
 
-import "github.com/botbudget/botbudget/identity"
+import (
+	"net/http"
+
+	"github.com/botbudget/botbudget/identity"
+)
 
 // A Route is a class of requests with rules of its own.
 //
@@ -29,8 +33,19 @@ type Route struct {
 	// Mode overrides Config.Mode. If the caller's Tier has a Mode too, Shadow wins.
 	Mode Mode
 
-	// Cost is what a request costs. Zero means 1.
+	// Cost is what a request costs, until the handler calls [ReportCost]. Zero
+	// means 1.
 	Cost int64
+	// Estimate computes a request's cost in place of Cost, which stands for any
+	// result below 1. It runs before the request is admitted, so it must be
+	// cheap, and if it reads the body it must put back one with the same bytes.
+	Estimate func(r *http.Request) int64
+	// HitCost overrides the tier's [CachePolicy.HitCost].
+	HitCost *int64
+	// IgnoreRetries takes the route out of the retry budget.
+	IgnoreRetries bool
+	// Cache is the route's default Cache-Control.
+	Cache CacheDefaults
 	// Limits gives the route buckets of its own, in every metered tier. They
 	// replace the tier's limits of each Per that they name.
 	Limits []Limit
@@ -44,4 +59,6 @@ type RouteTier struct {
 
 	// Limits replaces the route's or the tier's limits of each Per that it names.
 	Limits []Limit
+	// Cache overrides the route's defaults, field by field.
+	Cache CacheDefaults
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 // decide fills in the Decision. Enforcement, shadow mode and log replay differ
@@ -23,8 +24,16 @@ func (x *exchange) decide() {
 	}
 
 	if x.judge(class, canonical) == asUnsigned {
-		*d = Decision{Time: d.Time, Route: d.Route, StoreLatency: d.StoreLatency, Identity: p.chain.Demote(x.Context, req, d.Identity)}
+		x.m.retries.Abandon(&x.attempt, d.Time)
+		*d = Decision{Time: d.Time, Route: d.Route, Estimate: d.Estimate, StoreLatency: d.StoreLatency, Identity: p.chain.Demote(x.Context, req, d.Identity)}
 		x.judge(class, canonical)
+	}
+	switch {
+	case d.Reason == "":
+	case d.Wait > 0 && x.plan.countsRetries:
+		x.m.retries.Refused(&x.attempt, d.Wait, d.Time)
+	default:
+		x.m.retries.Abandon(&x.attempt, d.Time)
 	}
 	if err := d.Identity.Err; err != nil {
 		x.m.resolverErrors.Do(func() { x.m.log.Warn("botbudget: a resolver failed, so a caller may be in a lower tier", "error", err) })
@@ -74,12 +83,28 @@ func (x *exchange) judge(class *class, canonical bool) ruling {
 		x.reject(ReasonDenied)
 		return stands
 	case len(plan.limits) == 0 || plan.waived && canonical:
-		d.Outcome = OutcomeUnmetered
+		d.Outcome, d.Estimate = OutcomeUnmetered, 0
 	default:
-		d.Outcome, d.Estimate = OutcomeAllowed, class.cost
-		x.set = &plan.sets[x.shares()]
+		d.Outcome, x.set = OutcomeAllowed, &plan.sets[x.shares()]
+		if d.Estimate == 0 {
+			d.Estimate = class.estimateOf(&x.request)
+		}
+		if plan.countsRetries {
+			x.checkRetry()
+		}
 	}
 	return x.admit()
+}
+
+func (x *exchange) checkRetry() {
+	d := &x.decision
+	x.attempt = x.m.retries.Begin(d.Identity.Caller, &x.request, d.Time)
+	if d.Retry = x.attempt.Cause; d.Retry != "" {
+		d.Endpoint = retrybudget.Endpoint(&x.request)
+	}
+	if x.attempt.NeedsFloor() {
+		x.set = x.set.withFloor
+	}
 }
 
 // shares finds the shared limits that the caller is under. A caller with any

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 // A Decision is the whole record of one request. Logs, metrics and reports all
@@ -29,6 +30,9 @@ type Decision struct {
 	// was admitted, or never can be.
 	Wait time.Duration
 
+	// Retry is why the request counted as a retry, or empty.
+	Retry retrybudget.Cause
+
 	// Estimate is the cost that was asked of the budget up front.
 	Estimate int64
 	// Cost is what the request was charged in the end: zero unless the Outcome
@@ -37,6 +41,17 @@ type Decision struct {
 	// Status is the status that the caller got. It is 500 if the handler
 	// panicked before it sent one.
 	Status int
+	// Failed reports that the handler's answer was a failure: by its status, by
+	// its body, or by MarkFailed. A refusal is not one.
+	Failed bool
+	// ErrorBody reports a failure dressed as a success: a 2xx whose JSON has an
+	// "error". Agents retry these for ever, so the route is worth fixing.
+	ErrorBody bool
+	// Endpoint is the method and the path with its ids collapsed, for a request
+	// that failed or was a retry. It is the caller's text.
+	Endpoint string
+	// Cache is what a cache behind the middleware said, or empty.
+	Cache CacheResult
 
 	// Degraded reports that the Store did not answer, so that the fallback
 	// decided.
@@ -73,6 +88,19 @@ const (
 	ReasonBlocked Reason = "blocked"
 	// ReasonCostTooHigh means that the estimate is above a limit's whole quota.
 	ReasonCostTooHigh Reason = "cost-too-high"
+	// ReasonRetry means that the request is a retry, and the caller has made too
+	// many. Its Limit is "retry".
+	ReasonRetry Reason = "retry-budget-exceeded"
 	// ReasonDenied means that the route is closed to the caller's kind.
 	ReasonDenied Reason = "kind-denied"
+)
+
+// A CacheResult says whether a cache spared the origin. It is read from the
+// response's Cache-Status, X-Cache, X-Cache-Status or Age.
+type CacheResult string
+
+// The results that a cache can report.
+const (
+	CacheHit  CacheResult = "hit"
+	CacheMiss CacheResult = "miss"
 )

@@ -25,6 +25,16 @@ func defaultTiers() map[identity.Tier]Tier {
 	}
 }
 
+func defaultRetryRatio(tier identity.Tier) float64 {
+	switch tier {
+	case identity.TierAccount, identity.TierSigned:
+		return 0.08
+	case identity.TierAnonymous:
+		return 0.01
+	}
+	return 0.03
+}
+
 func defaultNetworkLimit() Limit {
 	return Limit{Name: qualified(PerNetwork, "day"), Quota: 50_000, Window: day, Per: PerNetwork}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/internal/crawler"
 	"github.com/botbudget/botbudget/internal/iprange"
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 // Middleware holds callers to their budgets. It is safe for concurrent use.
@@ -29,6 +30,7 @@ type Middleware struct {
 // services is the state that outlives any one policy.
 type services struct {
 	store       *guardedStore
+	retries     *retrybudget.Tracker
 	directories *directory.Cache
 	ranges      *iprange.Lists
 	crawlers    *crawler.Checker
@@ -42,6 +44,7 @@ func New(cfg Config) (*Middleware, error) {
 	}
 	m := &Middleware{log: cfg.logger(), resolverErrors: rate.Sometimes{Interval: 10 * time.Second}}
 	m.store = newGuardedStore(cfg)
+	m.retries = retrybudget.New(retrybudget.Config{})
 	m.directories = directory.NewCache(directory.CacheConfig{
 		InsecureAllowPrivate: cfg.Signatures.InsecureAllowPrivate,
 		RootCAs:              cfg.Signatures.RootCAs,
@@ -88,7 +91,7 @@ func (m *Middleware) Close() error {
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := newExchange(m, w, r)
-		defer x.removeUploads(r)
+		defer x.removeUploads()
 		x.decide()
 		if x.decision.Outcome == OutcomeRefused {
 			x.refuse()

@@ -1,15 +1,22 @@
 package middleware
 
-import "github.com/botbudget/botbudget/identity"
+import (
+	"net/http"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/retrybudget"
+)
 
 // A class is a set of requests that the policy treats alike.
 type class struct {
-	name   string
-	match  []string
-	exempt bool
-	deny   []identity.Kind
-	cost   int64
-	plans  map[identity.Tier]*plan
+	name     string
+	match    []string
+	exempt   bool
+	deny     []identity.Kind
+	cost     int64
+	estimate func(*http.Request) int64
+	plans    map[identity.Tier]*plan
 }
 
 // A plan is what holds for one tier on one class.
@@ -20,7 +27,10 @@ type plan struct {
 	// limits is empty if the tier is unmetered everywhere.
 	limits []limit
 	// waived means that the route lifts the limits for canonical paths.
-	waived bool
+	waived        bool
+	countsRetries bool
+	retryRatio    float64
+	cache         cachePlan
 	// sets holds the limits that apply, by which shared ones a caller is under.
 	sets [allShares + 1]limitSet
 }
@@ -51,6 +61,15 @@ type limitSet struct {
 	own int
 	// field is the value of RateLimit-Policy.
 	field string
+	// withFloor is the same set for a retry that has no credit: the floor comes
+	// first, as one more of the caller's own limits.
+	withFloor *limitSet
+}
+
+// retryFloor holds the retries that a caller may make without credit.
+var retryFloor = limit{
+	Limit:  Limit{Name: "retry", Quota: retrybudget.FloorQuota, Window: retrybudget.FloorWindow, Per: PerCaller, Unit: UnitRequests},
+	bucket: "*retry",
 }
 
 // noLimits is the set of a request that is not metered.
@@ -76,4 +95,14 @@ func (s shares) include(per Per) bool {
 		return s&sharesNetwork != 0
 	}
 	return true
+}
+
+// estimateOf returns the cost to reserve. One above every quota stays above it.
+func (cl *class) estimateOf(r *http.Request) int64 {
+	if cl.estimate != nil {
+		if cost := cl.estimate(r); cost > 0 {
+			return min(cost, limiter.MaxQuota+1)
+		}
+	}
+	return cl.cost
 }

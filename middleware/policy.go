@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
@@ -115,6 +116,10 @@ func (c *compiler) mergeTiers() {
 		if tier.Unmetered && tier.Limits != nil {
 			c.faults.Add(at.Field("Limits"), "set on an unmetered tier", "remove one of the two")
 		}
+		if r := tier.RetryRatio; r != nil && !(*r >= 0 && *r <= 1) {
+			c.faults.Add(at.Field("RetryRatio"), strconv.FormatFloat(*r, 'g', -1, 64), "use a fraction from 0 to 1, such as 0.08 for 8%")
+		}
+		c.checkCachePolicy(at.Field("Cache"), tier.Cache)
 		c.checkModeOverride(at.Field("Mode"), tier.Mode)
 		c.checkLimits(at.Field("Limits"), tier.Limits, name)
 		tier.Limits = overlay(base.Limits, tier.Limits)

@@ -62,6 +62,9 @@ func (c *compiler) checkLimits(at fault.Path, limits []Limit, tier identity.Tier
 
 func (c *compiler) checkLimit(at fault.Path, l Limit) {
 	c.checkName(at.Field("Name"), l.Name)
+	if equalFold(l.Name, retryFloor.Name) {
+		c.faults.Add(at.Field("Name"), fault.Text(l.Name), "the retry budget has this name; choose a different one")
+	}
 	if l.Quota < 1 || l.Quota > limiter.MaxQuota {
 		c.faults.Add(at.Field("Quota"), number(l.Quota), "use a whole number from 1 to "+number(int64(limiter.MaxQuota)))
 	}

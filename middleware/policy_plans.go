@@ -11,18 +11,22 @@ import (
 
 func (c *compiler) class(route Route) *class {
 	cl := &class{
-		name:   route.Name,
-		match:  slices.Clone(route.Match),
-		exempt: route.Exempt,
-		deny:   slices.Clone(route.Deny),
-		cost:   max(route.Cost, 1),
-		plans:  map[identity.Tier]*plan{},
+		name:     route.Name,
+		match:    slices.Clone(route.Match),
+		exempt:   route.Exempt,
+		deny:     slices.Clone(route.Deny),
+		cost:     max(route.Cost, 1),
+		estimate: route.Estimate,
+		plans:    map[identity.Tier]*plan{},
 	}
 	for name, tier := range c.tiers {
 		p := &plan{class: cl, tier: name, mode: cmp.Or(route.Mode, tier.Mode, c.cfg.Mode), waived: slices.Contains(route.Unmetered, name)}
 		if tier.Mode == Shadow {
 			p.mode = Shadow
 		}
+		p.countsRetries = !route.IgnoreRetries
+		p.retryRatio = *cmp.Or(tier.RetryRatio, new(defaultRetryRatio(name)))
+		p.cache = newCachePlan(tier.Cache, route, route.Tiers[name].Cache)
 		own := route.Tiers[name].Limits
 		if !tier.Unmetered {
 			own = overlay(route.Limits, own)
@@ -100,6 +104,7 @@ func (p *plan) limitsOf(s shares) limitSet {
 		}
 	}
 	set.field = problem.FormatPolicies(policies)
+	set.withFloor = &limitSet{limits: append([]*limit{&retryFloor}, set.limits...), own: set.own + 1, field: set.field}
 	return set
 }
 

@@ -124,8 +124,8 @@ func (c *compiler) checkRoute(at fault.Path, route Route, earlier []Route) {
 		c.faults.Add(at.Field("Match"), "empty", `list at least one pattern, such as "GET /items/{id}"`)
 	}
 	c.checkModeOverride(at.Field("Mode"), route.Mode)
-	if route.Exempt && (route.Unmetered != nil || route.Deny != nil || route.Cost != 0 || route.Limits != nil || route.Tiers != nil) {
-		c.faults.Add(at.Field("Exempt"), "true", "an exempt route has no other rules; remove them, or use unmetered for some tiers")
+	if route.Exempt && (route.Unmetered != nil || route.Deny != nil || route.Cost != 0 || route.Estimate != nil || route.Limits != nil) {
+		c.faults.Add(at.Field("Exempt"), "true", "an exempt route has no costs, limits or refusals; remove them, or use unmetered for some tiers")
 	}
 	if route.Cost < 0 || route.Cost > limiter.MaxQuota {
 		c.faults.Add(at.Field("Cost"), number(route.Cost), "use a whole number from 1 to "+number(int64(limiter.MaxQuota)))
@@ -136,10 +136,13 @@ func (c *compiler) checkRoute(at fault.Path, route Route, earlier []Route) {
 	for i, kind := range route.Deny {
 		c.checkKind(at.Field("Deny").Index(i), kind)
 	}
+	c.checkHitCost(at.Field("HitCost"), route.HitCost)
+	c.checkCacheDefaults(at.Field("Cache"), route.Cache, CacheDefaults{})
 	c.checkLimits(at.Field("Limits"), route.Limits, "")
 	for _, tier := range sortedTiers(route.Tiers) {
 		at, limits := at.Field("Tiers").Key(string(tier)), route.Tiers[tier].Limits
-		if limits != nil && (tier == identity.TierInternal || slices.Contains(route.Unmetered, tier)) {
+		c.checkCacheDefaults(at.Field("Cache"), route.Tiers[tier].Cache, route.Cache)
+		if limits != nil && (route.Exempt || tier == identity.TierInternal || slices.Contains(route.Unmetered, tier)) {
 			c.faults.Add(at.Field("Limits"), "set", "remove it: this tier is not metered here")
 		} else if c.checkTier(at, tier) {
 			c.checkLimits(at.Field("Limits"), limits, tier)

@@ -87,6 +87,8 @@ func (x *exchange) problem() problem.Details {
 	switch {
 	case d.Reason == ReasonDenied:
 		p.Type, p.Title, p.Status, p.Axis = problem.TypeBlank, "Forbidden", http.StatusForbidden, "kind"
+	case d.Reason == ReasonRetry:
+		p.Type, p.Title, p.Axis = problem.TypeAbnormalUsage, "Abnormal usage detected", "retry"
 	case d.Per == PerAll && d.Reason == ReasonQuota:
 		p.Type, p.Title, p.Status = problem.TypeReducedCapacity, "Temporary reduced capacity", http.StatusServiceUnavailable
 	}

@@ -1,9 +1,11 @@
 package middleware
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/botbudget/botbudget/problem"
+	"github.com/botbudget/botbudget/retrybudget"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -12,9 +14,13 @@ func (x *exchange) detail() string {
 	if class := x.plan.class; x.decision.Reason == ReasonDenied {
 		return "The " + class.name + " routes are closed to callers of the kinds " + quotedList(class.deny) + "."
 	}
+	if x.decision.Reason == ReasonRetry {
+		return "Tier " + string(x.plan.tier) + " allows retries of " + strconv.FormatFloat(x.plan.retryRatio*100, 'g', 4, 64) +
+			"% of first attempts, and beyond that " + number(retryFloor.Quota) + " per " + spanInWords(retryFloor.Window) + "."
+	}
 	var rates []string
 	for _, l := range x.set.limits {
-		if l.Per == x.decision.Per && !l.byAddress {
+		if l.Per == x.decision.Per && !l.byAddress && l != &retryFloor {
 			rates = append(rates, x.rateInWords(l))
 		}
 	}
@@ -55,6 +61,8 @@ func (x *exchange) because() string {
 	l := x.set.limits[x.named]
 	budget := "the " + l.Name + " limit of " + x.rateInWords(l)
 	switch {
+	case d.Reason == ReasonRetry:
+		return repeatingInWords(d)
 	case d.Reason == ReasonCostTooHigh:
 		return "This request costs " + number(d.Estimate) + ", which can never fit " + budget + "."
 	case d.Reason == ReasonBlocked:
@@ -67,10 +75,22 @@ func (x *exchange) because() string {
 	return "You have used up " + budget + "."
 }
 
+func repeatingInWords(d *Decision) string {
+	switch d.Retry {
+	case retrybudget.CauseLoop:
+		return "You keep calling " + d.Endpoint + ", and at least your last " + number(retrybudget.RunLength) + " calls to it failed."
+	case retrybudget.CauseRepeat:
+		return "You keep repeating one request to " + d.Endpoint + " that fails."
+	}
+	return "Your client keeps retrying, now " + d.Endpoint + "."
+}
+
 func (x *exchange) nextStep(action problem.Action) string {
 	d := &x.decision
 	var step string
 	switch wait := number(problem.Seconds(d.Wait)); {
+	case d.Reason == ReasonRetry:
+		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + " s; your other requests are still served."
 	case action == problem.ActionWait:
 		step = "Wait " + wait + " s, then send the request again."
 	case d.Wait > 0:

@@ -14,6 +14,11 @@ type response struct {
 	x *exchange
 	// values backs the fields that are added, to save allocations.
 	values [2]string
+	peek   *peek
+	// mayDefault allows the route's default Cache-Control.
+	mayDefault bool
+	// sawBody is set by the first byte of the body.
+	sawBody bool
 }
 
 // commit runs once, just before the final header is sent.
@@ -24,6 +29,12 @@ func (w *response) commit(status int) {
 	}
 	x.decision.Status = status
 	h := w.Header()
+	if len(h) > 0 {
+		x.decision.Cache = cacheResult(h)
+	}
+	if w.mayDefault && status == http.StatusOK && !x.report.failed.Load() {
+		x.plan.cache.applyDefaults(h)
+	}
 	if x.decision.Outcome == OutcomeAllowed && x.plan.mode == Enforce && status/100 != 3 && !sharedCachesMayStore(h) {
 		x.advertise(h)
 	}
@@ -38,15 +49,24 @@ func (w *response) WriteHeader(status int) {
 
 func (w *response) Write(p []byte) (int, error) {
 	w.commit(http.StatusOK)
+	if !w.sawBody && len(p) > 0 {
+		w.sawBody = true
+		if w.x.decision.Status/100 == 2 {
+			w.peek = newPeek(w.Header(), p)
+		}
+	}
+	if w.peek != nil {
+		w.peek.add(p)
+	}
 	return w.ResponseWriter.Write(p)
 }
 
-// ReadFrom keeps sendfile working. The first bytes go through Write, since a
-// reader that fails at once leaves the handler free to send another status.
+// ReadFrom keeps sendfile working. The first bytes go through Write, to be
+// looked at, and because a reader that fails at once leaves the handler free to
+// send another status.
 func (w *response) ReadFrom(r io.Reader) (int64, error) {
-	const first = 4 << 10
-	head, err := io.Copy(struct{ io.Writer }{w}, io.LimitReader(r, first))
-	if err != nil || head < first {
+	head, err := io.Copy(struct{ io.Writer }{w}, io.LimitReader(r, peekSize))
+	if err != nil || head < peekSize {
 		return head, err
 	}
 	rest, err := io.Copy(w.ResponseWriter, r)

@@ -21,6 +21,9 @@ type Rule struct {
 	Cost      int64
 	// Limits includes the shared ones, which apply only to some callers.
 	Limits []Limit
+	// IgnoreRetries is true where there is no retry budget.
+	IgnoreRetries bool
+	RetryRatio    float64
 }
 
 // Rules returns the policy that is in force, by route class and then by tier.
@@ -33,6 +36,9 @@ func (m *Middleware) Rules() []Rule {
 			rule := Rule{
 				Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: p.mode,
 				Exempt: cl.exempt, Unmetered: !cl.exempt && (p.waived || len(p.limits) == 0), Cost: cl.cost,
+			}
+			if rule.IgnoreRetries = !p.countsRetries || rule.Exempt || rule.Unmetered; !rule.IgnoreRetries {
+				rule.RetryRatio = p.retryRatio
 			}
 			if tier != identity.TierInternal {
 				rule.Deny = slices.Clone(cl.deny)

@@ -56,6 +56,8 @@ func tierKeys(t *middleware.Tier) []field {
 		key("Limits", &t.Limits, list(object(limitKeys))),
 		key("Unmetered", &t.Unmetered, boolean),
 		key("Mode", &t.Mode, text),
+		key("RetryRatio", &t.RetryRatio, optional(fraction)),
+		key("Cache", &t.Cache, object(cachePolicyKeys)),
 	}
 }
 
@@ -97,6 +99,9 @@ func routeKeys(r *middleware.Route) []field {
 		key("Deny", &r.Deny, list(text[identity.Kind])),
 		key("Mode", &r.Mode, text),
 		key("Cost", &r.Cost, nonZero(integer[int64], "use 1 or more; to make the route free, say exempt or unmetered")),
+		key("HitCost", &r.HitCost, optional(integer[int64])),
+		key("IgnoreRetries", &r.IgnoreRetries, boolean),
+		key("Cache", &r.Cache, object(cacheDefaultsKeys)),
 		key("Limits", &r.Limits, list(object(limitKeys))),
 		key("Tiers", &r.Tiers, mapOf[identity.Tier](object(routeTierKeys))),
 	}
@@ -105,5 +110,22 @@ func routeKeys(r *middleware.Route) []field {
 func routeTierKeys(t *middleware.RouteTier) []field {
 	return []field{
 		key("Limits", &t.Limits, list(object(limitKeys))),
+		key("Cache", &t.Cache, object(cacheDefaultsKeys)),
+	}
+}
+
+func cachePolicyKeys(c *middleware.CachePolicy) []field {
+	return []field{
+		key("IgnoreNoCache", &c.IgnoreNoCache, boolean),
+		key("DropQueryParams", &c.DropQueryParams, list(text[string])),
+		key("MaxStale", &c.MaxStale, duration),
+		key("HitCost", &c.HitCost, optional(integer[int64])),
+	}
+}
+
+func cacheDefaultsKeys(c *middleware.CacheDefaults) []field {
+	return []field{
+		key("SMaxAge", &c.SMaxAge, duration).named("s_maxage"),
+		key("StaleWhileRevalidate", &c.StaleWhileRevalidate, duration),
 	}
 }

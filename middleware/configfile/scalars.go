@@ -142,3 +142,27 @@ func prefix(v value) (netip.Prefix, bool) {
 	p, ok := clientaddr.ParsePrefix(s)
 	return p, ok || v.fail(advice)
 }
+
+// optional reads a value whose zero differs from leaving it out.
+func optional[T comparable](read reader[T]) reader[*T] {
+	return func(v value) (*T, bool) {
+		got, ok := read(v)
+		return &got, ok
+	}
+}
+
+// fraction reads 0.08 or 8%.
+func fraction(v value) (float64, bool) {
+	figure, whole := *v.node, 1.0
+	if text, percent := strings.CutSuffix(figure.text, "%"); percent {
+		figure.text, whole = text, 100
+	}
+	const advice = "write a fraction with a dot, such as 0.08, or a percentage, such as 8%"
+	v.node = &figure
+	n, ok := number(v, advice)
+	if !ok {
+		return 0, false
+	}
+	f, _ := n.Float64()
+	return f / whole, true
+}

@@ -128,3 +128,33 @@ func TestASNDatabase(t *testing.T) {
 	require.Empty(t, faults)
 	assert.Equal(t, "cloud", cfg.Networks.Lookup(netip.MustParseAddr("198.18.0.1")))
 }
+
+func TestRetryAndCacheKeys(t *testing.T) {
+	cfg, faults := load(t, `
+mode: shadow
+tiers:
+  T0: {retry_ratio: 8%}
+  T1: {retry_ratio: 0}
+  T2: {retry_ratio: 0.02, cache: {ignore_no_cache: true, drop_query_params: [utm_*], max_stale: 5m, hit_cost: 0}}
+routes:
+  - name: pages
+    match: ["GET /"]
+    hit_cost: 1
+    ignore_retries: true
+    cache: {s_maxage: 1m}
+    tiers: {T2: {cache: {stale_while_revalidate: 1h}}}`)
+	require.Empty(t, faults)
+	assert.Equal(t, map[identity.Tier]middleware.Tier{
+		"T0": {RetryRatio: new(0.08)}, "T1": {RetryRatio: new(0.0)},
+		"T2": {RetryRatio: new(0.02), Cache: middleware.CachePolicy{
+			IgnoreNoCache: true, DropQueryParams: []string{"utm_*"}, MaxStale: 5 * time.Minute, HitCost: new(int64(0)),
+		}},
+	}, cfg.Tiers)
+	assert.Equal(t, []middleware.Route{{
+		Name: "pages", Match: []string{"GET /"}, HitCost: new(int64(1)), IgnoreRetries: true,
+		Cache: middleware.CacheDefaults{SMaxAge: time.Minute},
+		Tiers: map[identity.Tier]middleware.RouteTier{"T2": {Cache: middleware.CacheDefaults{StaleWhileRevalidate: time.Hour}}},
+	}}, cfg.Routes)
+
+	assertFaults(t, "mode: shadow\ntiers:\n  T2: {retry_ratio: 8}\n", "3: tiers.T2.retry_ratio is 8: use a fraction")
+}

@@ -1,0 +1,86 @@
+package middleware
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// peekSize is how much of a body is searched for an error.
+const peekSize = 4 << 10
+
+// A peek is a copy of the start of a body that may be JSON. It is read only
+// after the handler has returned.
+type peek struct {
+	buf     [peekSize]byte
+	n       int
+	gzipped bool
+}
+
+var (
+	peeks     = sync.Pool{New: func() any { return new(peek) }}
+	inflaters = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
+
+// newPeek returns nil for a body that cannot be JSON, given its first bytes. A
+// handler that sets no Content-Type is judged by the bytes alone.
+func newPeek(h http.Header, first []byte) *peek {
+	if types := h["Content-Type"]; len(types) > 0 && !strings.Contains(strings.ToLower(types[0]), "json") {
+		return nil
+	}
+	gzipped := first[0] == 0x1f && h["Content-Encoding"] != nil
+	if start := bytes.TrimSpace(first); !gzipped && len(start) > 0 && start[0] != '{' {
+		return nil
+	}
+	p := peeks.Get().(*peek)
+	p.n, p.gzipped = 0, gzipped
+	return p
+}
+
+func (p *peek) add(b []byte) { p.n += copy(p.buf[p.n:], b) }
+
+// close reports whether the body is an error, and releases p.
+func (p *peek) close() bool {
+	defer peeks.Put(p)
+	if !p.gzipped {
+		return hasError(p.buf[:p.n])
+	}
+	inflater, plain := inflaters.Get().(*gzip.Reader), peeks.Get().(*peek)
+	defer inflaters.Put(inflater)
+	defer peeks.Put(plain)
+	if inflater.Reset(bytes.NewReader(p.buf[:p.n])) != nil {
+		return false
+	}
+	n, _ := io.ReadFull(inflater, plain.buf[:]) // a cut stream still has a start
+	return hasError(plain.buf[:n])
+}
+
+// hasError reports whether JSON, which may be cut short, is an object with an
+// "error". Many APIs say null, false, 0 or "" there when all went well.
+func hasError(body []byte) bool {
+	if !bytes.Contains(body, []byte(`"error"`)) {
+		return false
+	}
+	dec := json.NewDecoder(bytes.NewReader(body))
+	if open, _ := dec.Token(); open != json.Delim('{') {
+		return false
+	}
+	for dec.More() {
+		key, err := dec.Token()
+		if err != nil {
+			return false
+		}
+		if key == "error" {
+			value := bytes.TrimLeft(body[dec.InputOffset():], ": \t\r\n")
+			return len(value) > 0 && !strings.ContainsRune("nf0", rune(value[0])) && !bytes.HasPrefix(value, []byte(`""`))
+		}
+		if dec.Decode(new(json.RawMessage)) != nil {
+			return false
+		}
+	}
+	return false
+}

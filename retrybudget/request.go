@@ -1,0 +1,124 @@
+package retrybudget
+
+import (
+	"hash/maphash"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// declaresRetry reports whether a client has marked a request as a retry.
+func declaresRetry(h http.Header) bool {
+	for name, values := range h {
+		if len(values) == 0 {
+			continue
+		}
+		count, first := values[0], 0
+		switch name {
+		case "X-Stainless-Retry-Count", "Grpc-Previous-Rpc-Attempts", "Retry-Attempt":
+		case "X-Envoy-Attempt-Count":
+			first = 1
+		case "Amz-Sdk-Request":
+			_, count, _ = strings.Cut(count, "attempt=")
+			count, _, _ = strings.Cut(count, ";")
+			first = 1
+		default:
+			continue
+		}
+		if n, err := strconv.Atoi(strings.TrimSpace(count)); err == nil && n > first {
+			return true
+		}
+	}
+	return false
+}
+
+// A fingerprint is what tells one request from another. It is taken before the
+// handler can change the request, and hashed only if there is a failure about.
+type fingerprint struct {
+	method, path, query string
+	idempotencyKey      string
+	hasBody             bool
+}
+
+func fingerprintOf(r *http.Request) fingerprint {
+	f := fingerprint{method: r.Method, path: r.URL.Path, query: r.URL.RawQuery, hasBody: r.ContentLength != 0}
+	if f.hasBody {
+		if f.idempotencyKey = r.Header.Get("Idempotency-Key"); f.idempotencyKey == "" {
+			f.idempotencyKey = r.Header.Get("X-Idempotency-Key")
+		}
+	}
+	return f
+}
+
+// repeatKey identifies the very same request. Bodies are not read, so without
+// an idempotency key a request that has one is never known to be the same.
+func (f *fingerprint) repeatKey(seed maphash.Seed, caller uint64) (uint64, bool) {
+	if f.hasBody && f.idempotencyKey == "" {
+		return 0, false
+	}
+	return mix(seed, caller, f.method, f.path, f.query, f.idempotencyKey), true
+}
+
+func (f *fingerprint) endpointKey(seed maphash.Seed, caller uint64) uint64 {
+	var buf [maxEndpoint]byte
+	return mix(seed, ^caller^maphash.Bytes(seed, appendShape(buf[:0], f.path)), f.method)
+}
+
+func mix(seed maphash.Seed, key uint64, parts ...string) uint64 {
+	for _, part := range parts {
+		key = (key ^ key>>29 ^ maphash.String(seed, part)) * 0x9e3779b97f4a7c15
+	}
+	return key
+}
+
+// maxEndpoint is how many bytes of a path's shape count.
+const maxEndpoint = 128
+
+// Endpoint returns a request's method and its path with id-like segments
+// collapsed, such as "GET /v1/items/{id}". The path is cut at 128 bytes, and is
+// the caller's own text.
+func Endpoint(r *http.Request) string {
+	var buf [maxEndpoint]byte
+	return r.Method[:min(len(r.Method), 16)] + " " + string(appendShape(buf[:0], r.URL.Path))
+}
+
+func appendShape(b []byte, path string) []byte {
+	for segment := range strings.SplitSeq(path, "/") {
+		if segment == "" {
+			continue
+		}
+		if isID(segment) {
+			segment = "{id}"
+		}
+		if len(b)+1+len(segment) > maxEndpoint {
+			break
+		}
+		b = append(append(b, '/'), segment...)
+	}
+	if len(b) == 0 {
+		b = append(b, '/')
+	}
+	return b
+}
+
+// isID reports whether a segment looks like data rather than part of a route:
+// it is long, or has a digit and is no version such as v2 or v1beta1, or has a
+// character that routes do not.
+func isID(segment string) bool {
+	const longest, longestVersion = 24, 9
+	if len(segment) > longest {
+		return true
+	}
+	version := len(segment) > 1 && len(segment) <= longestVersion && segment[0] == 'v' && isDigit(segment[1]) &&
+		(len(segment) == 2 || !isDigit(segment[2]))
+	for i := range len(segment) {
+		switch c := segment[i]; {
+		case c|0x20 >= 'a' && c|0x20 <= 'z', c == '-', c == '_', c == '.', c == ':', isDigit(c) && version:
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }

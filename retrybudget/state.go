@@ -1,0 +1,98 @@
+package retrybudget
+
+import (
+	"math"
+	"time"
+)
+
+// A moment is a time in Unix milliseconds.
+type moment int64
+
+func momentOf(t time.Time) moment { return moment(t.UnixMilli()) }
+
+func (m moment) add(d time.Duration) moment { return m + moment(d.Milliseconds()) }
+
+// A run is the failures in a row of one request or one endpoint.
+type run struct {
+	forgetAt moment
+	length   uint32
+}
+
+// worth keeps a run that is under way from being displaced by one-off failures.
+func (r run) worth(now moment) int64 {
+	if now >= r.forgetAt {
+		return 0
+	}
+	return int64(r.length)*memory.Milliseconds() + int64(r.forgetAt-now)
+}
+
+const (
+	// wholeRetry is one retry, in units of credit.
+	wholeRetry = 10_000
+	// Credit is kept for the present period and the one before, so none is
+	// older than ten minutes.
+	creditPeriod = memory / 2
+)
+
+// A standing is a caller's credit, and the refusals that it may come back from.
+type standing struct {
+	// returnAt is when the first of the outstanding refusals is waited out.
+	returnAt     moment
+	refusals     uint32
+	period       uint32
+	fresh, older uint32
+}
+
+// age drops the credit that has grown too old.
+func (s *standing) age(now moment) {
+	switch period := uint32(int64(now) / creditPeriod.Milliseconds()); {
+	case period == s.period+1:
+		s.period, s.fresh, s.older = period, 0, s.fresh
+	case period > s.period:
+		s.period, s.fresh, s.older = period, 0, 0
+	}
+}
+
+func (s *standing) earn(credit uint32, now moment) {
+	s.age(now)
+	s.fresh = min(s.fresh+credit, math.MaxInt32)
+}
+
+func (s *standing) spend(now moment) bool {
+	s.age(now)
+	if s.fresh+s.older < wholeRetry {
+		return false
+	}
+	fromOlder := min(s.older, wholeRetry)
+	s.older -= fromOlder
+	s.fresh -= wholeRetry - fromOlder
+	return true
+}
+
+func (s *standing) expectsReturn(now moment) bool {
+	return s.refusals > 0 && now < s.returnAt.add(memory)
+}
+
+func (s *standing) noteRefusal(returnAt, now moment) {
+	if !s.expectsReturn(now) {
+		s.refusals, s.returnAt = 0, returnAt
+	}
+	s.refusals, s.returnAt = min(s.refusals+1, math.MaxInt32), min(s.returnAt, returnAt)
+}
+
+func (s *standing) redeemRefusal(now moment) bool {
+	if !s.expectsReturn(now) || now < s.returnAt {
+		return false
+	}
+	s.refusals--
+	return true
+}
+
+func (s standing) worth(now moment) int64 {
+	s.age(now)
+	worth := int64(s.fresh) + int64(s.older)
+	if s.expectsReturn(now) {
+		worth += wholeRetry
+	}
+	return worth
+}
