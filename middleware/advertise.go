@@ -70,5 +70,5 @@ func sharedCachesMayStore(h http.Header) bool {
 			return true
 		}
 	}
-	return false
+	return h["Cache-Control"] == nil && h["Expires"] != nil && h.Get("Expires") != "0" || h["X-Accel-Expires"] != nil
 }

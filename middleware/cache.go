@@ -78,7 +78,7 @@ func (p *cachePlan) directives(lines []string) string {
 // is asked before the handler, which may remove the credentials that it reads.
 func (x *exchange) mayDefault() bool {
 	r := &x.request
-	if x.plan.cache.defaults == "" || r.Method != http.MethodGet {
+	if x.plan.cache.defaults == "" || r.Method != http.MethodGet || x.decision.Identity.Err != nil {
 		return false
 	}
 	for _, name := range [...]string{"Authorization", "Cookie", "X-Api-Key", "Api-Key"} {
@@ -86,8 +86,8 @@ func (x *exchange) mayDefault() bool {
 			return false
 		}
 	}
-	// Any other resolver may have read a credential of its own. A signature is
-	// not one: it says who is calling, not what they may see.
+	// Any other resolver, or one that failed, may have read a credential of its
+	// own. A signature is not one: it says who is calling, not what they may see.
 	source := x.decision.Identity.Source
 	return source == identity.SourceAddress || source == identity.SourceCrawler || source == identity.SourceSigner
 }
@@ -100,16 +100,17 @@ func (p *cachePlan) applyDefaults(h http.Header) {
 
 // cacheResult reads what the caches behind the middleware say of a response. A
 // hit in any of several layers spared the origin.
-func cacheResult(h http.Header) CacheResult {
+func cacheResult(h http.Header) (result CacheResult) {
 	if lines := h["Cache-Status"]; lines != nil {
-		if result := standardCacheResult(lines); result != "" {
-			return result
-		}
+		result = standardCacheResult(lines)
 	}
 	for _, name := range [...]string{"X-Cache", "X-Cache-Status"} {
-		if lines := h[name]; lines != nil {
-			return vendorCacheResult(strings.ToUpper(strings.Join(lines, ",")))
+		if lines := h[name]; lines != nil && result != CacheHit {
+			result = vendorCacheResult(strings.ToUpper(strings.Join(lines, ",")))
 		}
+	}
+	if result != "" {
+		return result
 	}
 	if lines := h["Age"]; len(lines) > 0 {
 		if age, err := strconv.ParseUint(lines[0], 10, 64); err == nil && age > 0 {

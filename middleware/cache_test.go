@@ -1,6 +1,7 @@
 package middleware_test
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -73,12 +74,14 @@ func TestDefaultCacheControl(t *testing.T) {
 	assert.Equal(t, http.Header{"Cache-Control": {"s-maxage=60, stale-while-revalidate=3600"}}, got)
 
 	for name, got := range map[string]reply{
-		"POST":          newRig(t, cfg, nil).do(request("POST", "/", client)),
-		"cookie":        newRig(t, cfg, nil).get("/", client, "Cookie", "a=b"),
-		"authorization": newRig(t, cfg, func(_ http.ResponseWriter, r *http.Request) { r.Header.Del("Authorization") }).get("/", client, "Authorization", "x"),
-		"sets a cookie": newRig(t, cfg, sets("Set-Cookie: a=b")).get("/", client),
-		"its own":       newRig(t, cfg, sets("Cache-Control: no-store")).get("/", client),
-		"not found":     newRig(t, cfg, http.NotFound).get("/", client),
+		"POST":            newRig(t, cfg, nil).do(request("POST", "/", client)),
+		"cookie":          newRig(t, cfg, nil).get("/", client, "Cookie", "a=b"),
+		"authorization":   newRig(t, cfg, func(_ http.ResponseWriter, r *http.Request) { r.Header.Del("Authorization") }).get("/", client, "Authorization", "x"),
+		"sets a cookie":   newRig(t, cfg, sets("Set-Cookie: a=b")).get("/", client),
+		"its own":         newRig(t, cfg, sets("Cache-Control: no-store")).get("/", client),
+		"error body":      newRig(t, cfg, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"error":"x"}`) }).get("/", client),
+		"failed resolver": newRig(t, middleware.Config{Routes: cfg.Routes, Resolvers: []middleware.Resolver{{Name: "own", Resolver: byHeader("Own", "T0")}}}, nil).get("/", client, "Own", "fail"),
+		"not found":       newRig(t, cfg, http.NotFound).get("/", client),
 	} {
 		assert.NotContains(t, got.Header().Get("Cache-Control"), "s-maxage", name)
 	}

@@ -9,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strconv"
 	"testing"
 	"time"
@@ -146,4 +147,25 @@ func TestShadowRefusalIsNotSettled(t *testing.T) {
 	g.get("/?estimate=100", client)
 	assert.Zero(t, g.get("/?estimate=50&actual=1", client).Cost)
 	assert.Equal(t, time.Second, g.get("/", client).Wait)
+}
+
+func TestTokensDoNotDrainADefaultCeiling(t *testing.T) {
+	cfg := metered(tokens(100_000))
+	cfg.Networks.Lookup = func(netip.Addr) string { return "cloud" }
+	g := newRig(t, cfg, nil)
+	assert.Equal(t, 3, g.served(3, func(i int) *http.Request { return request("GET", "/?estimate=60000", nth("198.18", i)) }))
+}
+
+func TestSignerIsToldTheShorterWait(t *testing.T) {
+	a := newAgent(t)
+	g := newRig(t, a.reachable(metered()), nil)
+	g.served(6, func(int) *http.Request { g.clock.Step(time.Second); return g.signed(a, "/?estimate=100", client) })
+	var got reply
+	for got.Reason == "" {
+		g.clock.Step(time.Minute)
+		got = g.do(g.signed(a, "/?estimate=500", client))
+	}
+	require.Equal(t, middleware.PerDomain, got.Per, "unsigned, this cost could never fit")
+	g.clock.Step(got.Wait)
+	assert.Equal(t, 200, g.do(g.signed(a, "/?estimate=500", client)).Code)
 }

@@ -13,10 +13,11 @@ import (
 // only in what they do with it.
 func (x *exchange) decide() {
 	d, p, r := &x.decision, x.policy, &x.request
-	class, canonical := p.router.classify(r)
-	d.Time, d.Route = p.now(), class.name
-
+	d.Time = p.now()
 	req := x.identityRequest()
+	class, canonical := p.router.classify(r, req.Kind)
+	d.Route = class.name
+
 	d.Identity = p.chain.Resolve(x.Context, req)
 	delete(r.Header, internalTokenField)
 	if d.Identity.Source != identity.SourceAddress {
@@ -24,20 +25,40 @@ func (x *exchange) decide() {
 	}
 
 	if x.judge(class, canonical) == asUnsigned {
-		x.m.retries.Abandon(&x.attempt, d.Time)
-		*d = Decision{Time: d.Time, Route: d.Route, Estimate: d.Estimate, StoreLatency: d.StoreLatency, Identity: p.chain.Demote(x.Context, req, d.Identity)}
-		x.judge(class, canonical)
+		x.judgeAsUnsigned(req, class, canonical)
 	}
 	switch {
 	case d.Reason == "":
-	case d.Wait > 0 && x.plan.countsRetries:
+	case d.Wait > 0 && x.plan.countsRetries && d.Reason != ReasonRetry:
 		x.m.retries.Refused(&x.attempt, d.Wait, d.Time)
 	default:
+		// A retry that was shed needs no excuse: the floor refills as it waits.
 		x.m.retries.Abandon(&x.attempt, d.Time)
 	}
 	if err := d.Identity.Err; err != nil {
 		x.m.resolverErrors.Do(func() { x.m.log.Warn("botbudget: a resolver failed, so a caller may be in a lower tier", "error", err) })
 	}
+}
+
+// judgeAsUnsigned decides a signed request again, and keeps whichever decision
+// is better for the caller.
+func (x *exchange) judgeAsUnsigned(req identity.Request, class *class, canonical bool) {
+	d, signed, other := &x.decision, x.decision, x.admission
+	*d = Decision{
+		Time: d.Time, Route: d.Route, Estimate: d.Estimate, StoreLatency: d.StoreLatency,
+		Identity: x.policy.chain.Demote(x.Context, req, d.Identity),
+	}
+	x.judge(class, canonical)
+
+	keepSigned := signed.Wait > 0 && (d.Wait == 0 || signed.Wait < d.Wait)
+	if signed.Outcome != d.Outcome {
+		keepSigned = d.Outcome == OutcomeRefused // and shadow mode would serve the signer
+	}
+	if keepSigned && signed.Reason != "" && d.Reason != "" {
+		signed.StoreLatency = d.StoreLatency
+		*d, x.admission, other = signed, other, x.admission
+	}
+	x.m.retries.Abandon(&other.attempt, d.Time)
 }
 
 func (x *exchange) identityRequest() identity.Request {

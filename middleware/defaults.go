@@ -36,14 +36,14 @@ func defaultRetryRatio(tier identity.Tier) float64 {
 }
 
 func defaultNetworkLimit() Limit {
-	return Limit{Name: qualified(PerNetwork, "day"), Quota: 50_000, Window: day, Per: PerNetwork}
+	return Limit{Name: qualified(PerNetwork, "day"), Quota: 50_000, Window: day, Per: PerNetwork, defaultCeiling: true}
 }
 
 func threeWindows(per Per, minute, hour, daily int64) []Limit {
 	return []Limit{
-		{Name: qualified(per, "minute"), Quota: minute, Window: time.Minute, Per: per},
-		{Name: qualified(per, "hour"), Quota: hour, Window: time.Hour, Per: per},
-		{Name: qualified(per, "day"), Quota: daily, Window: day, Per: per},
+		{Name: qualified(per, "minute"), Quota: minute, Window: time.Minute, Per: per, defaultCeiling: per != PerCaller},
+		{Name: qualified(per, "hour"), Quota: hour, Window: time.Hour, Per: per, defaultCeiling: per != PerCaller},
+		{Name: qualified(per, "day"), Quota: daily, Window: day, Per: per, defaultCeiling: per != PerCaller},
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -59,8 +60,12 @@ func (p *peek) close() bool {
 	return hasError(plain.buf[:n])
 }
 
+// noError matches what follows "error" in the many APIs that send the member
+// when all went well, or in a body that is cut there.
+var noError = regexp.MustCompile(`^[\s:]*(null|false|0|""|\[\s*\]|\{\s*\}|$)`)
+
 // hasError reports whether JSON, which may be cut short, is an object with an
-// "error". Many APIs say null, false, 0 or "" there when all went well.
+// "error".
 func hasError(body []byte) bool {
 	if !bytes.Contains(body, []byte(`"error"`)) {
 		return false
@@ -75,8 +80,7 @@ func hasError(body []byte) bool {
 			return false
 		}
 		if key == "error" {
-			value := bytes.TrimLeft(body[dec.InputOffset():], ": \t\r\n")
-			return len(value) > 0 && !strings.ContainsRune("nf0", rune(value[0])) && !bytes.HasPrefix(value, []byte(`""`))
+			return !noError.Match(body[dec.InputOffset():])
 		}
 		if dec.Decode(new(json.RawMessage)) != nil {
 			return false

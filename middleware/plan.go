@@ -10,13 +10,15 @@ import (
 
 // A class is a set of requests that the policy treats alike.
 type class struct {
-	name     string
-	match    []string
-	exempt   bool
-	deny     []identity.Kind
-	cost     int64
-	estimate func(*http.Request) int64
-	plans    map[identity.Tier]*plan
+	name   string
+	match  []string
+	exempt bool
+	deny   []identity.Kind
+	cost   int64
+	// ownLimits counts the limits that the route sets itself.
+	ownLimits int
+	estimate  func(*http.Request) int64
+	plans     map[identity.Tier]*plan
 }
 
 // A plan is what holds for one tier on one class.

@@ -33,6 +33,11 @@ func (c *compiler) class(route Route) *class {
 		} else {
 			tier.Limits = nil
 		}
+		cl.ownLimits = max(cl.ownLimits, len(own))
+		if route.Name == preflightRoute {
+			// A browser that fails its preflight never sees the real refusal.
+			tier.Limits = slices.DeleteFunc(slices.Clone(tier.Limits), func(l Limit) bool { return l.Per == PerNetwork || l.Per == PerAll })
+		}
 		if !route.Exempt {
 			p.setLimits(tier.Limits, own)
 		}
@@ -53,6 +58,12 @@ func (p *plan) setLimits(ofTier, ofRoute []Limit) {
 		for _, l := range source {
 			if l.per() == per && per.reaches(p.tier) {
 				l.Per, l.Unit = per, cmp.Or(l.Unit, UnitCost)
+				// A route with its own limits may count in tokens or bytes, and
+				// one call of those would drain a ceiling sized in requests.
+				if l.defaultCeiling && names(ofRoute, PerCaller) {
+					l.Unit = UnitRequests
+				}
+				l.defaultCeiling = false
 				p.add(limit{Limit: l, bucket: prefix + l.Name})
 			}
 		}

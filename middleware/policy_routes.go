@@ -68,10 +68,11 @@ func (c *compiler) router() (router, []*class) {
 		all = append(all, c.class(route))
 		return all[len(all)-1]
 	}
+	// After a brief outage, a reload repeats every one of a page's requests.
 	pageLoads := []Limit{{Name: "minute", Quota: 600, Window: time.Minute}, {Name: "day", Quota: 20_000, Window: day}}
 	rt.robots = builtIn(Route{Name: robotsRoute, Exempt: true})
-	rt.preflight = builtIn(Route{Name: preflightRoute, Limits: pageLoads})
-	rt.assets = builtIn(Route{Name: assetsRoute, Limits: pageLoads})
+	rt.preflight = builtIn(Route{Name: preflightRoute, Limits: pageLoads, IgnoreRetries: true})
+	rt.assets = builtIn(Route{Name: assetsRoute, Limits: pageLoads, IgnoreRetries: true})
 	return rt, all
 }
 

@@ -48,6 +48,9 @@ func (w *response) WriteHeader(status int) {
 }
 
 func (w *response) Write(p []byte) (int, error) {
+	if w.mayDefault && w.x.decision.Status == 0 && hasError(p[:min(len(p), peekSize)]) {
+		w.mayDefault = false // a shared cache would hand the failure to everyone
+	}
 	w.commit(http.StatusOK)
 	if !w.sawBody && len(p) > 0 {
 		w.sawBody = true

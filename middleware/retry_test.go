@@ -191,3 +191,11 @@ func TestMarkFailedAndOptingOut(t *testing.T) {
 	assert.Equal(t, 20, g.served(20, func(int) *http.Request { return request("GET", "/jobs", "203.0.113.8") }))
 	assert.True(t, g.last().Failed)
 }
+
+func TestStormOfMarkedRetriesIsShed(t *testing.T) {
+	g := newRig(t, middleware.Config{Account: apiKeys}, nil)
+	assert.Equal(t, 29, g.served(1200, func(int) *http.Request {
+		g.clock.Step(time.Second)
+		return request("GET", "/", client, "X-Api-Key", "key-a", "X-Stainless-Retry-Count", "1")
+	}), "the floor, and one more each minute")
+}

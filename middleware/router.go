@@ -1,10 +1,14 @@
 package middleware
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
+
+	"github.com/botbudget/botbudget/identity"
 )
 
 // A router puts each request in a class.
@@ -20,75 +24,94 @@ type router struct {
 // classify returns the request's class, and whether its path is canonical. A
 // path that is not may reach another handler than the one it seems to name, so
 // it pays for its class but gets none of its privileges.
-func (rt *router) classify(r *http.Request) (_ *class, canonical bool) {
-	if rt.preflight != nil && r.Method == http.MethodOptions && r.Header["Origin"] != nil && r.Header["Access-Control-Request-Method"] != nil {
-		return rt.preflight, true
-	}
-	cleaned := cleanPath(r.URL.Path)
-	escapedSlash := r.URL.RawPath != "" && strings.Count(r.URL.RawPath, "/") != strings.Count(r.URL.Path, "/")
+func (rt *router) classify(r *http.Request, kind identity.Kind) (_ *class, canonical bool) {
+	p := r.URL.Path
+	cleaned := cleanPath(p)
 	// Some servers also take a backslash for a slash, and "..;" for "..".
-	canonical = cleaned == r.URL.Path && !escapedSlash && !strings.Contains(cleaned, `\`) && !strings.Contains(cleaned, "/..")
+	canonical = cleaned == p && !strings.Contains(p, `\`) && !strings.Contains(p, "/..") &&
+		(r.URL.RawPath == "" || strings.Count(r.URL.RawPath, "/") == strings.Count(p, "/"))
 
-	if rt.mux != nil {
-		var cl *class
-		if escapedSlash {
-			// Routers keep an escaped slash within its segment.
-			cl = rt.match(r, cleanPath(r.URL.RawPath), true)
-		}
-		if cl == nil {
-			cl = rt.match(r, cleaned, false)
-		}
-		if cl != nil && (canonical || !cl.exempt) {
-			return cl, canonical
-		}
+	var route *class
+	switch {
+	case rt.mux == nil:
+	case canonical:
+		route = rt.match(r, p, "")
+	default:
+		plain, escaped := literalReading(r.URL)
+		route = stricter(rt.match(r, cleaned, ""), rt.match(r, plain, escaped))
 	}
-	if canonical && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		switch {
-		case rt.robots != nil && cleaned == "/robots.txt":
-			return rt.robots, true
-		case rt.assets != nil && isAsset(cleaned):
-			return rt.assets, true
-		}
+
+	switch {
+	case rt.preflight != nil && isPreflight(r) && (route == nil || !route.exempt && !slices.Contains(route.deny, kind)):
+		return rt.preflight, canonical
+	case route != nil:
+		return route, canonical
+	case !canonical || r.Method != http.MethodGet && r.Method != http.MethodHead:
+	case rt.robots != nil && p == "/robots.txt":
+		return rt.robots, true
+	case rt.assets != nil && isAsset(p):
+		return rt.assets, true
 	}
 	return rt.unmatched, canonical
 }
 
-// match finds the route of a clean path. Asked for a path without a trailing
-// slash, the mux considers it with one as well, so only a pattern that ends just
-// at the slash takes precedence over that.
-func (rt *router) match(r *http.Request, clean string, escaped bool) *class {
-	bare, slashed := strings.CutSuffix(clean, "/")
-	if slashed {
-		pattern := rt.pattern(r, clean, escaped)
-		if bare == "" || strings.Count(pattern, "/") == strings.Count(clean, "/") {
-			return rt.classes[pattern]
-		}
-	}
-	return rt.classes[rt.pattern(r, bare, escaped)]
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.ContentLength == 0 && r.Header["Origin"] != nil && r.Header["Access-Control-Request-Method"] != nil
 }
 
-func (rt *router) pattern(r *http.Request, p string, escaped bool) string {
-	if p != r.URL.Path || r.URL.RawPath != "" {
-		u := &url.URL{Path: p}
-		if escaped {
-			if unescaped, err := url.PathUnescape(p); err == nil {
-				// The mux ignores a RawPath that is not validly escaped.
-				u.Path, u.RawPath = unescaped, escapeSegments(p)
-			}
+// literalReading returns a path as a router that cleans nothing sees it: an
+// escaped slash stays within its segment, and a dot segment is just a segment.
+func literalReading(u *url.URL) (plain, escaped string) {
+	var plains, escapes strings.Builder
+	for segment := range strings.SplitSeq(cmp.Or(u.RawPath, u.EscapedPath()), "/") {
+		switch segment, _ = url.PathUnescape(segment); segment {
+		case "":
+			continue
+		case ".", "..":
+			segment = "-" // the mux would clean it away
 		}
-		r = &http.Request{Method: r.Method, Host: r.Host, URL: u}
+		plains.WriteString("/" + segment)
+		escapes.WriteString("/" + url.PathEscape(segment))
+	}
+	return cmp.Or(plains.String(), "/"), escapes.String()
+}
+
+// stricter chooses between two readings of a path that is not canonical.
+func stricter(a, b *class) *class {
+	switch {
+	case a == nil || a.exempt:
+		if b != nil && b.exempt {
+			return nil
+		}
+		return b
+	case b == nil || b.exempt:
+		return a
+	case cmp.Or(cmp.Compare(len(b.deny), len(a.deny)), cmp.Compare(b.ownLimits, a.ownLimits), cmp.Compare(b.cost, a.cost)) > 0:
+		return b
+	}
+	return a
+}
+
+// match finds the route of a clean path, whose escaped form may be given. Asked
+// for a path without a trailing slash, the mux considers it with one as well, so
+// only a pattern that ends just at the slash takes precedence over that.
+func (rt *router) match(r *http.Request, clean, escaped string) *class {
+	bare, slashed := strings.CutSuffix(clean, "/")
+	if !slashed || escaped != "" {
+		return rt.classes[rt.pattern(r, clean, escaped)]
+	}
+	if pattern := rt.pattern(r, clean, ""); bare == "" || strings.Count(pattern, "/") == strings.Count(clean, "/") {
+		return rt.classes[pattern]
+	}
+	return rt.classes[rt.pattern(r, bare, "")]
+}
+
+func (rt *router) pattern(r *http.Request, plain, escaped string) string {
+	if plain != r.URL.Path || escaped != r.URL.RawPath {
+		r = &http.Request{Method: r.Method, Host: r.Host, URL: &url.URL{Path: plain, RawPath: escaped}}
 	}
 	_, pattern := rt.mux.Handler(r)
 	return pattern
-}
-
-func escapeSegments(escapedPath string) string {
-	segments := strings.Split(escapedPath, "/")
-	for i, segment := range segments {
-		plain, _ := url.PathUnescape(segment) // the whole path has unescaped
-		segments[i] = url.PathEscape(plain)
-	}
-	return strings.Join(segments, "/")
 }
 
 // cleanPath is path.Clean for a request: rooted, and keeping a trailing slash.

@@ -49,6 +49,9 @@ func TestWhichClassAPathIsIn(t *testing.T) {
 		{"POST", "/v1/./sc%61n//", "scan", 10},
 		{"POST", "/v1%2Fscan", "scan", 10},
 		{"POST", "/items/a%2Fb|c/scan", "scan", 10},
+		{"GET", "/v1/%2e%2e/a", "api", 2},
+		{"GET", "/v1/../healthz", "api", 2},
+		{"GET", "/public/..%2Fv1/a", "api", 2},
 		{"GET", "/v1/scan", "api", 2},
 		{"GET", "/v1/app.js", "api", 2},
 		{"HEAD", "/docs/", "docs", 0},
@@ -111,6 +114,15 @@ func TestPageWithAssetsLoads(t *testing.T) {
 	assert.Equal(t, 20, newRig(t, middleware.Config{DisableBuiltInRoutes: []string{"assets"}}, nil).served(41, page))
 }
 
+func TestPageReloadsAfterAnOutage(t *testing.T) {
+	status := http.StatusServiceUnavailable
+	g := newRig(t, middleware.Config{}, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+	asset := func(i int) *http.Request { return request("GET", fmt.Sprintf("/static/%d.png", i), client) }
+	g.served(40, asset)
+	status = http.StatusOK
+	assert.Equal(t, 40, g.served(40, asset))
+}
+
 func TestRouteLimitsHaveTheirOwnBuckets(t *testing.T) {
 	cfg := perMinute(2)
 	cfg.Account = apiKeys
@@ -143,6 +155,8 @@ func TestClosedRoute(t *testing.T) {
 	assert.Equal(t, "kind-denied", got.problem(t).Error.Code)
 	assert.Equal(t, "false", got.Header().Get("X-Should-Retry"))
 	assert.Empty(t, got.Header().Get("RateLimit-Policy")+got.Header().Get("Retry-After"))
+
+	assert.Equal(t, 403, g.do(request("OPTIONS", "/", client, "User-Agent", seoBot, "Origin", "null", "Access-Control-Request-Method", "GET")).Code)
 
 	got = g.get("/", client, "User-Agent", browser, "Botbudget-Internal-Token", token+"x")
 	assert.Equal(t, identity.TierAnonymous, got.Identity.Tier)

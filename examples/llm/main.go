@@ -52,9 +52,8 @@ func config(origin string) middleware.Config {
 			Limits: []middleware.Limit{
 				{Name: "requests", Quota: 60, Window: time.Minute, Unit: middleware.UnitRequests},
 				{Name: "tokens", Quota: 60_000, Window: window},
-				// The default domain limits count cost too, and are sized for
-				// requests that cost 1: no long prompt would fit them. With
-				// Config.Networks, give PerNetwork limits in tokens as well.
+				// Here the default domain limits would count only requests, and
+				// a swarm of self-made signers could multiply its tokens.
 				{Name: "domain-requests", Quota: 600, Window: time.Minute, Per: middleware.PerDomain, Unit: middleware.UnitRequests},
 				{Name: "domain-tokens", Quota: 240_000, Window: window, Per: middleware.PerDomain},
 			},

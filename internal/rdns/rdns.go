@@ -24,7 +24,7 @@ const (
 	maxInFlight   = 64
 
 	overallRate, overallBurst = 50, 200 // lookups a second
-	clientRate, clientBurst   = 0.2, 10 // the same, for one IPv4 address or IPv6 /64
+	clientRate, clientBurst   = 0.2, 10 // the same, for one IPv4 address or IPv6 /48
 )
 
 // A Result is what DNS says about an address.
@@ -158,7 +158,7 @@ func (v *Verifier) begin(q question, now time.Time) (ready <-chan struct{}, thro
 // admit charges a lookup to both paces or to neither, so that one client's
 // refused lookups cost the others nothing. The caller holds v.mu.
 func (v *Verifier) admit(addr netip.Addr, now time.Time) bool {
-	client := netip.PrefixFrom(addr, min(addr.BitLen(), 64)).Masked()
+	client := netip.PrefixFrom(addr, min(addr.BitLen(), 48)).Masked()
 	pace := v.clients[client]
 	if len(v.flights) >= maxInFlight || pace != nil && pace.TokensAt(now) < 1 || !v.overall.AllowN(now, 1) {
 		return false
