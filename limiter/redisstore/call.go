@@ -1,0 +1,180 @@
+package redisstore
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/botbudget/botbudget/limiter"
+)
+
+//go:embed take.lua
+var takeSource string
+
+const (
+	layoutVersion = "v1:"
+	numberSize    = 8
+	// redisClock, in place of a time, makes the script ask Redis.
+	redisClock = -1
+)
+
+// A call is one run of the script. Its single argument is packed, because Redis
+// is slow to parse numbers. Numbers are little-endian doubles and times are
+// microseconds:
+//
+//	now, then a byte: 1 to adjust
+//	for each key, a byte: how many buckets
+//	    for each bucket: name, quota, window, block, cost, ceiling of an adjustment
+//
+// The reply has three numbers for each bucket: remaining (-1 if blocked), wait
+// (-1 for never) and reset. If a key is unreadable, the reply is instead the
+// integer position of that key, from 1.
+type call struct {
+	keys    []string
+	arg     []byte
+	indexes []int // where each bucket of arg is in the request
+}
+
+// newCall packs the buckets of req that belong to owners.
+func (s *Store) newCall(req limiter.Request, owners []string) call {
+	c := call{
+		keys:    make([]string, len(owners)),
+		arg:     make([]byte, 0, numberSize+1+len(owners)+6*numberSize*len(req.Buckets)),
+		indexes: make([]int, 0, len(req.Buckets)),
+	}
+	now, adjust := int64(redisClock), byte(0)
+	if s.trustNow {
+		now = req.Now.UnixMicro()
+	}
+	if req.Adjust {
+		adjust = 1
+	}
+	c.arg = append(appendNumbers(c.arg, now), adjust)
+	for k, owner := range owners {
+		c.keys[k] = s.key(owner)
+		count := len(c.arg)
+		c.arg = append(c.arg, 0)
+		for i, b := range req.Buckets {
+			if b.Owner != owner {
+				continue
+			}
+			ceiling := b.Quota
+			if b.Debt {
+				ceiling *= 2
+			}
+			cost := min(max(b.Cost, -2*b.Quota), 2*b.Quota)
+			c.arg = appendNumbers(c.arg, nameID(b.Name), b.Quota, b.Window.Microseconds(), b.Block.Microseconds(), cost, ceiling)
+			c.arg[count]++
+			c.indexes = append(c.indexes, i)
+		}
+	}
+	return c
+}
+
+func ownersOf(buckets []limiter.Bucket) []string {
+	var owners []string
+	for i := range buckets {
+		if owner := buckets[i].Owner; !slices.Contains(owners, owner) {
+			owners = append(owners, owner)
+		}
+	}
+	return owners
+}
+
+func (s *Store) key(owner string) string {
+	sum := sha256.Sum256([]byte(owner))
+	return s.prefix + layoutVersion + base64.RawURLEncoding.EncodeToString(sum[:18])
+}
+
+// nameID is as much of a name's hash as a double holds exactly.
+func nameID(name string) int64 {
+	sum := sha256.Sum256([]byte(name))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 11)
+}
+
+func appendNumbers(b []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(float64(n)))
+	}
+	return b
+}
+
+// An answer is the outcome of a call.
+type answer struct {
+	indexes []int
+	states  []limiter.State // one for each of indexes
+	err     error
+}
+
+// charged reports whether the call is known to have taken its costs.
+func (a answer) charged() bool {
+	return a.err == nil && !slices.ContainsFunc(a.states, func(s limiter.State) bool { return s.Wait != 0 })
+}
+
+func (a answer) copyTo(states []limiter.State) {
+	for i, state := range a.states {
+		states[a.indexes[i]] = state
+	}
+}
+
+// start sends c once, and delivers its answer to a channel that has room for it.
+//
+// The call has its own goroutine and no deadline but the connection's. rueidis
+// ignores a context while it waits for a dial or a full queue, and a handshake
+// that is slower than every caller's deadline must still be able to finish.
+func (s *Store) start(client rueidis.Client, c call, answers chan<- answer) {
+	if s.inFlight.Add(1) > maxInFlight {
+		s.inFlight.Add(-1)
+		answers <- answer{err: errBacklog}
+		return
+	}
+	go func() {
+		reply := s.script.Exec(context.Background(), client, c.keys, []string{rueidis.BinaryString(c.arg)})
+		s.inFlight.Add(-1)
+		states, err := c.decode(reply)
+		answers <- answer{c.indexes, states, err}
+	}()
+}
+
+func (c call) decode(reply rueidis.RedisResult) ([]limiter.State, error) {
+	msg, err := reply.ToMessage()
+	if err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
+	}
+	if msg.IsInt64() {
+		if k, _ := msg.ToInt64(); k >= 1 && k <= int64(len(c.keys)) {
+			return nil, fmt.Errorf("redisstore: key %q has the wrong type or a corrupt value; delete it: %w", c.keys[k-1], limiter.ErrCorrupt)
+		}
+	}
+	packed, err := msg.AsBytes()
+	if err != nil || len(packed) != 3*numberSize*len(c.indexes) {
+		return nil, errBadReply
+	}
+	next := func() int64 {
+		n := math.Float64frombits(binary.LittleEndian.Uint64(packed))
+		packed = packed[numberSize:]
+		return int64(n)
+	}
+	states := make([]limiter.State, len(c.indexes))
+	for i := range states {
+		remaining, wait, reset := next(), next(), next()
+		states[i] = limiter.State{
+			Remaining: max(remaining, 0),
+			Wait:      time.Duration(wait) * time.Microsecond,
+			Reset:     time.Duration(reset) * time.Microsecond,
+			Blocked:   remaining < 0,
+		}
+		if wait < 0 {
+			states[i].Wait = limiter.Never
+		}
+	}
+	return states, nil
+}

@@ -1,0 +1,112 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/botbudget/botbudget/limiter"
+)
+
+// A spread is a request whose owners may be on different shards.
+type spread struct {
+	store   *Store
+	client  rueidis.Client
+	req     limiter.Request
+	began   time.Time
+	charges chan answer
+	refunds chan answer
+}
+
+// takeSpread charges every owner at once, and refunds them unless all agree.
+func (s *Store) takeSpread(ctx context.Context, client rueidis.Client, req limiter.Request, owners []string) (limiter.Result, error) {
+	req.Buckets = slices.Clone(req.Buckets) // a refund may outlive Take
+	sp := spread{s, client, req, time.Now(), make(chan answer, len(owners)), make(chan answer, len(owners))}
+	for i := range owners {
+		s.start(client, s.newCall(req, owners[i:i+1]), sp.charges)
+	}
+
+	res := limiter.Result{Buckets: make([]limiter.State, len(req.Buckets))}
+	var (
+		charged []answer
+		err     error
+	)
+	pending := len(owners)
+	for pending > 0 && ctx.Err() == nil {
+		select {
+		case a := <-sp.charges:
+			pending--
+			err = cmp.Or(err, a.err)
+			a.copyTo(res.Buckets)
+			if a.charged() {
+				charged = append(charged, a)
+			}
+		case <-ctx.Done():
+		}
+	}
+	if res.Allowed = len(charged) == len(owners); res.Allowed {
+		return res, nil
+	}
+	if pending > 0 {
+		err = gaveUp(ctx)
+	}
+	if req.Adjust { // it may have been clamped, so it cannot be undone
+		return limiter.Result{}, err
+	}
+
+	for _, a := range charged {
+		sp.refund(a)
+	}
+	if pending > 0 {
+		go sp.refundLate(pending)
+	}
+	// A refusal stands even if its refunds are lost.
+	for range charged {
+		select {
+		case a := <-sp.refunds:
+			a.copyTo(res.Buckets)
+		case <-ctx.Done():
+		}
+	}
+	if err != nil {
+		return limiter.Result{}, err
+	}
+	return res, nil
+}
+
+// refundLate undoes the charges whose answers come after Take has given up.
+func (sp spread) refundLate(pending int) {
+	for range pending {
+		if a := <-sp.charges; a.charged() {
+			sp.refund(a)
+		}
+	}
+}
+
+// refund starts to undo one owner's charge.
+func (sp spread) refund(charge answer) {
+	elapsed := time.Since(sp.began)
+	if sp.store.trustNow {
+		elapsed = 0
+	}
+	undo := limiter.Request{Now: sp.req.Now, Adjust: true}
+	for i, index := range charge.indexes {
+		b := sp.req.Buckets[index]
+		b.Cost = -refundable(b, charge.states[i].Remaining, elapsed)
+		undo.Buckets = append(undo.Buckets, b)
+	}
+	c := sp.store.newCall(undo, []string{undo.Buckets[0].Owner})
+	c.indexes = charge.indexes
+	sp.store.start(sp.client, c, sp.refunds)
+}
+
+// refundable is how much of b's cost may be given back, elapsed after it was
+// charged and left remaining. Refill that would have overflowed without the
+// charge has repaid part of it already, and others may have spent that part.
+func refundable(b limiter.Bucket, remaining int64, elapsed time.Duration) int64 {
+	earned := int64(float64(b.Quota) * min(float64(elapsed)/float64(b.Window), 1))
+	return min(max(b.Quota-remaining-earned, 0), b.Cost)
+}

@@ -1,0 +1,57 @@
+// Package redisstore keeps budgets in Redis or Valkey, so that replicas share
+// them. It works with a single server, Sentinel or Cluster, from Redis 6.2 on.
+//
+// A script does the arithmetic on Redis's clock, and reaches the same decisions
+// as [limiter.Memory]. A command that got no answer is never sent again. The
+// deadline and the fallback during an outage belong to package middleware.
+//
+// # URL
+//
+//	redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?OPTION=VALUE&...]
+//
+// The scheme rediss uses TLS; valkey and valkeys mean the same as redis and
+// rediss. The port defaults to 6379, or to 26379 for Sentinel. Cluster is
+// detected. Percent-encode / ? # @ & % in a password. The options are:
+//
+//	prefix             starts every key; at most 128 bytes, no braces; default "botbudget:"
+//	addr               another Cluster node or Sentinel, as HOST[:PORT]; may be repeated
+//	sentinel_master    the master's name; the addresses are then those of Sentinels
+//	sentinel_username  the user for the Sentinels; USER and PASSWORD are for the master
+//	sentinel_password  the password for the Sentinels
+//
+// # Cluster
+//
+// Outside Cluster, a request is one atomic call. On Cluster each owner has its
+// own call, and they are sent together. If one refuses or fails, a second round
+// trip refunds the others. Until it does, a concurrent request may be refused,
+// and start a block, for want of tokens that are about to come back. An
+// adjustment that fails for one owner still applies to the rest.
+//
+// # Layout
+//
+// Each owner has one string key: the prefix, "v1:", and the first 18 bytes of
+// the owner's SHA-256 in base64url. The hash bounds the key and keeps the owner
+// out of it, though whoever can read keys can confirm a guess such as an address.
+//
+// The value is a header of 12 bytes and a record of 48 for each bucket, in any
+// order. Numbers are integers held as little-endian IEEE 754 doubles, and times
+// are microseconds since 1970.
+//
+//	header  0  the four bytes "bbv1"
+//	        4  expires: the latest ends ever written; the key goes within 1 ms of it
+//	record  0  name: the first 53 bits of the SHA-256 of the bucket's name
+//	        8  at: the time of the last change
+//	       16  spent: whole tokens missing at that time; above the quota is debt
+//	       24  carry: the part of a token earned by then, in 1/window
+//	       32  blockedUntil: the end of the latest block, or 0
+//	       40  ends: when the bucket is full and its block is over
+//
+// A refusal writes only if it starts a block. An owner with more than 16 records
+// loses those that have ended when it gains another. It keeps at most 256; past
+// that, those that end soonest are dropped and their buckets start again full.
+//
+// Releases that write "v1:" keys can share a server. Any other layout will have
+// another version in its keys. A key of another type, or with a value that does
+// not fit the layout, is left as it is, and requests that name its owner fail
+// with [limiter.ErrCorrupt] until it is deleted.
+package redisstore

@@ -1,0 +1,194 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/rueidis"
+
+	"github.com/botbudget/botbudget/limiter"
+)
+
+const (
+	// connTimeout is how long a dial, a handshake or a ping may go unanswered
+	// before the connection is dropped.
+	connTimeout = 2 * time.Second
+	// connectInterval separates attempts at the first connection.
+	connectInterval = 250 * time.Millisecond
+	// topologyInterval bounds how long a missed failover goes unnoticed.
+	topologyInterval = 5 * time.Second
+	maxRedirections  = 5
+	// maxInFlight bounds the calls that pile up behind a silent server.
+	maxInFlight = 8192
+)
+
+var (
+	errClosed   = errors.New("redisstore: the store is closed")
+	errBacklog  = errors.New("redisstore: too many calls are waiting for Redis")
+	errBadReply = errors.New("redisstore: the server's reply is not the script's")
+)
+
+// Config holds what a URL cannot say.
+type Config struct {
+	_ [0]func()
+
+	// TLS is for a private authority or a client certificate, and needs a
+	// rediss or valkeys URL. Nil trusts the system's authorities.
+	TLS *tls.Config
+	// Logger is told if the first connection fails, and when it then succeeds.
+	// Later failures are Take's errors. Nil means slog.Default().
+	Logger *slog.Logger
+}
+
+// Store is a [limiter.Store] in Redis or Valkey. It is safe for concurrent use.
+type Store struct {
+	prefix   string
+	script   *rueidis.Lua
+	trustNow bool // tests only: use Request.Now, and let no key expire
+
+	link     atomic.Pointer[link]
+	tried    chan struct{} // closed once link is set
+	inFlight atomic.Int64
+	stop     context.CancelFunc
+	stopped  chan struct{}
+}
+
+// A link is a client, or the reason that there is none.
+type link struct {
+	client rueidis.Client
+	err    error
+}
+
+// Open returns a store for the server at url, whose form is in the package
+// overview. It connects in the background and keeps trying, so it fails only
+// for a fault in url or cfg. Its errors never quote url. Call Close when done.
+func Open(url string, cfg Config) (*Store, error) {
+	t, err := parseURL(url, cfg.TLS)
+	if err != nil {
+		return nil, err
+	}
+	opt := t.option
+	opt.DisableRetry = true // a command that got no answer may have been charged
+	opt.DisableCache = true
+	opt.AlwaysPipelining = true // which also notices a dead connection while idle
+	opt.PipelineMultiplex = -1  // one connection a server makes the largest batches
+	opt.ConnWriteTimeout = connTimeout
+	opt.Dialer.Timeout = connTimeout
+	opt.Sentinel.Dialer.Timeout = connTimeout
+	opt.Sentinel.TopologyRefreshInterval = topologyInterval
+	opt.ClusterOption.MaxMovedRedirections = maxRedirections
+
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Store{
+		prefix:  t.prefix,
+		script:  rueidis.NewLuaScript(takeSource),
+		tried:   make(chan struct{}),
+		stop:    stop,
+		stopped: make(chan struct{}),
+	}
+	go func() {
+		defer close(s.stopped)
+		client := s.connect(ctx, opt, cmp.Or(cfg.Logger, slog.Default()))
+		<-ctx.Done()
+		s.link.Store(&link{err: errClosed})
+		if client != nil {
+			client.Close()
+		}
+	}()
+	return s, nil
+}
+
+// connect tries until it has a client, which from then on reconnects by itself.
+// It returns nil if ctx ends first.
+func (s *Store) connect(ctx context.Context, opt rueidis.ClientOption, log *slog.Logger) rueidis.Client {
+	for first := true; ; first = false {
+		client, err := rueidis.NewClient(opt)
+		if err == nil {
+			s.link.Store(&link{client: client})
+		} else {
+			s.link.Store(&link{err: fmt.Errorf("redisstore: not connected: %w", err)})
+		}
+		if first {
+			close(s.tried)
+		}
+		switch {
+		case err == nil:
+			if !first {
+				log.Info("botbudget: connected to Redis")
+			}
+			return client
+		case first && ctx.Err() == nil:
+			log.Warn("botbudget: cannot connect to Redis yet, and will keep trying", "error", err)
+		}
+		select {
+		case <-time.After(connectInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Take implements [limiter.Store], on Redis's clock. It returns as soon as ctx
+// ends; Redis may then still charge the request, but never twice. Just after
+// Open it waits for the first attempt to connect.
+func (s *Store) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
+	if err := req.Validate(); err != nil {
+		return limiter.Result{}, err
+	}
+	if len(req.Buckets) == 0 {
+		return limiter.Result{Allowed: true}, nil
+	}
+	client, err := s.client(ctx)
+	if err != nil {
+		return limiter.Result{}, err
+	}
+	owners := ownersOf(req.Buckets)
+	if len(owners) > 1 && client.Mode() == rueidis.ClientModeCluster {
+		return s.takeSpread(ctx, client, req, owners)
+	}
+	answers := make(chan answer, 1)
+	s.start(client, s.newCall(req, owners), answers)
+	select {
+	case a := <-answers:
+		if a.err != nil {
+			return limiter.Result{}, a.err
+		}
+		res := limiter.Result{Allowed: a.charged(), Buckets: make([]limiter.State, len(req.Buckets))}
+		a.copyTo(res.Buckets)
+		return res, nil
+	case <-ctx.Done():
+		return limiter.Result{}, gaveUp(ctx)
+	}
+}
+
+func (s *Store) client(ctx context.Context) (rueidis.Client, error) {
+	if s.link.Load() == nil {
+		select {
+		case <-s.tried:
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, gaveUp(ctx)
+	}
+	l := s.link.Load()
+	return l.client, l.err
+}
+
+func gaveUp(ctx context.Context) error {
+	return fmt.Errorf("redisstore: no answer from Redis: %w", ctx.Err())
+}
+
+// Close drops the connections, which takes a few seconds if Redis is silent.
+// Take fails afterwards. Close may be called again, and always returns nil.
+func (s *Store) Close() error {
+	s.stop()
+	<-s.stopped
+	return nil
+}
