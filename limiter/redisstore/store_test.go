@@ -1,0 +1,189 @@
+package redisstore
+
+import (
+	"context"
+	"log/slog"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/internal/redistest"
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/limiter/limitertest"
+)
+
+func open(tb testing.TB, url string) *Store {
+	tb.Helper()
+	s, err := Open(url, Config{Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(tb, err)
+	tb.Cleanup(func() { assert.NoError(tb, s.Close()) })
+	return s
+}
+
+func openTrusting(tb testing.TB, url string) *Store {
+	tb.Helper()
+	s := open(tb, url)
+	s.TrustNow()
+	return s
+}
+
+func bucket(owner string, quota int64, window time.Duration, cost int64) limiter.Bucket {
+	return limiter.Bucket{Owner: owner, Name: "limit", Quota: quota, Window: window, Cost: cost}
+}
+
+func request(buckets ...limiter.Bucket) limiter.Request {
+	return limiter.Request{Now: time.Now(), Buckets: buckets}
+}
+
+func take(tb testing.TB, s limiter.Store, req limiter.Request) limiter.Result {
+	tb.Helper()
+	res, err := s.Take(tb.Context(), req)
+	require.NoError(tb, err)
+	return res
+}
+
+func TestSingleServerFollowsTheRules(t *testing.T) {
+	t.Parallel()
+	s := openTrusting(t, redistest.Start(t).URL())
+	limitertest.Run(t, func(*testing.T) limiter.Store { return s })
+}
+
+func TestClusterFollowsTheRules(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	s := openTrusting(t, cluster.URL()+"?addr="+cluster.Nodes[1].Addr)
+	limitertest.Run(t, func(*testing.T) limiter.Store { return s })
+	for _, node := range cluster.Nodes {
+		assert.NotEqual(t, "0", node.Must("DBSIZE"), "owners spread over the shards")
+	}
+
+	ownerOn := func(node *redistest.Server, label string) string {
+		for i := range 1000 {
+			if _, err := node.Do("EXISTS", s.key(label+strconv.Itoa(i))); err == nil {
+				return label + strconv.Itoa(i)
+			}
+		}
+		t.Fatal("the node serves no key")
+		return ""
+	}
+	t.Run("RefundsBesideACorruptOwner", func(t *testing.T) {
+		good, bad := bucket("good", 1, time.Hour, 1), bucket(ownerOn(cluster.Nodes[0], "bad"), 1, time.Hour, 1)
+		cluster.Nodes[0].Must("SET", s.key(bad.Owner), "junk")
+		_, err := s.Take(t.Context(), request(good, bad))
+		require.ErrorIs(t, err, limiter.ErrCorrupt)
+		assert.True(t, take(t, s, request(good)).Allowed)
+	})
+	t.Run("RefundsBesideASilentShard", func(t *testing.T) {
+		near, far := bucket(ownerOn(cluster.Nodes[0], "near"), 1, time.Hour, 1), bucket(ownerOn(cluster.Nodes[1], "far"), 1, time.Hour, 1)
+		refunded := func(b limiter.Bucket) {
+			require.Eventually(t, func() bool { return s.inFlight.Load() <= 1 && take(t, s, request(b)).Allowed }, 5*time.Second, 10*time.Millisecond)
+		}
+		cluster.Nodes[1].Freeze()
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		_, err := s.Take(ctx, request(near, far))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		refunded(near)
+		cluster.Nodes[1].Thaw()
+		refunded(far)
+	})
+}
+
+func TestRefundLeavesOutWhatRefillRepaid(t *testing.T) {
+	b := bucket("", 10, 10*time.Second, 4)
+	assert.EqualValues(t, 4, refundable(b, 6, time.Millisecond))
+	assert.EqualValues(t, 1, refundable(b, 6, 3500*time.Millisecond))
+	assert.EqualValues(t, 0, refundable(b, 6, time.Hour))
+	assert.EqualValues(t, 4, refundable(b, 0, 5*time.Second))
+}
+
+func TestReplicasWithSkewedClocksShareRedisClock(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	replicas := []*Store{open(t, server.URL()), open(t, server.URL())}
+	served := 0
+	for i := range 40 {
+		req := request(bucket("caller", 5, time.Hour, 1))
+		req.Now = req.Now.Add(time.Duration(i%2) * 2 * time.Hour)
+		if take(t, replicas[i%2], req).Allowed {
+			served++
+		}
+	}
+	assert.Equal(t, 5, served)
+}
+
+func TestBucketRefillsOnRedisClockAndOutlivesOneToken(t *testing.T) {
+	t.Parallel()
+	s := open(t, redistest.Start(t).URL())
+	const perToken = 400 * time.Millisecond
+	began := time.Now()
+	take(t, s, request(bucket("caller", 5, 5*perToken, 5)))
+	time.Sleep(perToken * 5 / 4)
+	served := 0
+	for range 5 {
+		if take(t, s, request(bucket("caller", 5, 5*perToken, 1))).Allowed {
+			served++
+		}
+	}
+	assert.GreaterOrEqual(t, served, 1)
+	assert.LessOrEqual(t, served, int(time.Since(began)/perToken))
+}
+
+func TestPasswordDatabaseAndPrefix(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--requirepass", "p/a@ss")
+	server.Must("ACL", "SETUSER", "app", "on", ">secret", "~app:*", "+@all")
+	req := request(bucket("caller", 1, time.Hour, 1))
+	for _, url := range []string{
+		"redis://:p%2Fa%40ss@" + server.Addr,
+		"redis://:p%2Fa%40ss@" + server.Addr + "/3",
+		"valkey://app:secret@" + server.Addr + "?prefix=app:",
+	} {
+		assert.True(t, take(t, open(t, url), req).Allowed, url)
+		assert.False(t, take(t, open(t, url), req).Allowed, url)
+	}
+	assert.Contains(t, server.Must("INFO", "keyspace"), "db3:keys=1")
+
+	_, err := open(t, "redis://:hunter2@"+server.Addr).Take(t.Context(), req)
+	require.ErrorContains(t, err, "WRONGPASS")
+	assert.NotContains(t, err.Error(), "hunter2")
+
+	_, err = open(t, "redis://app:secret@"+server.Addr).Take(t.Context(), req)
+	require.ErrorContains(t, err, "NOPERM")
+	assert.NotErrorIs(t, err, limiter.ErrCorrupt)
+}
+
+func TestOpenWithPrivateAuthority(t *testing.T) {
+	t.Parallel()
+	server := redistest.StartTLS(t)
+	s, err := Open("rediss://"+server.TLSAddr, Config{TLS: server.ClientConfig()})
+	require.NoError(t, err)
+	req := request(bucket("caller", 1, time.Hour, 1))
+	assert.True(t, take(t, s, req).Allowed)
+
+	require.NoError(t, s.Close())
+	require.NoError(t, s.Close())
+	_, err = s.Take(t.Context(), req)
+	assert.ErrorIs(t, err, errClosed)
+}
+
+func BenchmarkTakeThreeWindows(b *testing.B) {
+	s := open(b, redistest.Start(b).URL())
+	b.SetParallelism(32)
+	b.RunParallel(func(pb *testing.PB) {
+		for i := 0; pb.Next(); i++ {
+			owner := strconv.Itoa(i % 1000)
+			_, err := s.Take(b.Context(), request(
+				limiter.Bucket{Owner: owner, Name: "minute", Quota: 600, Window: time.Minute, Cost: 1},
+				limiter.Bucket{Owner: owner, Name: "hour", Quota: 10_000, Window: time.Hour, Cost: 1},
+				limiter.Bucket{Owner: owner, Name: "day", Quota: 100_000, Window: 24 * time.Hour, Cost: 1}))
+			if err != nil {
+				b.Error(err)
+				return
+			}
+		}
+	})
+}
