@@ -4,6 +4,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"net"
@@ -24,6 +25,9 @@ type TLSServer struct {
 	// Roots holds the server's self-signed certificate, made for 127.0.0.1.
 	Roots *x509.CertPool
 }
+
+// ClientConfig trusts Roots alone.
+func (s *TLSServer) ClientConfig() *tls.Config { return &tls.Config{RootCAs: s.Roots} }
 
 // StartTLS is like [Start]. Clients need no certificate.
 func StartTLS(tb testing.TB, args ...string) *TLSServer {
