@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/internal/proxy"
+	"github.com/botbudget/botbudget/limiter/redisstore"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
@@ -21,6 +22,7 @@ type proxyCommand struct {
 	Config   string `required:"" placeholder:"FILE" help:"The policy, in YAML."`
 	Listen   string `required:"" placeholder:"ADDR" help:"Where to listen, such as :8080. Port 0 picks a free one."`
 	Upstream string `required:"" placeholder:"URL" help:"The server to forward to, such as http://127.0.0.1:3000."`
+	Redis    string `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
 }
 
 func (c *proxyCommand) Run(ctx context.Context, std streams) error {
@@ -33,6 +35,15 @@ func (c *proxyCommand) Run(ctx context.Context, std streams) error {
 	}
 	log := slog.New(slog.NewTextHandler(std.err, nil))
 	cfg.Logger = log
+	storeKind := "memory"
+	if c.Redis != "" {
+		store, err := redisstore.Open(c.Redis, redisstore.Config{Logger: log})
+		if err != nil {
+			return wrongCall{fmt.Errorf("--redis or BOTBUDGET_REDIS: %w", err)}
+		}
+		defer store.Close()
+		cfg.Store, storeKind = store, "redis"
+	}
 	handler, err := proxy.New(cfg, c.Upstream)
 	if err != nil {
 		return wrongCall{err}
@@ -47,7 +58,7 @@ func (c *proxyCommand) Run(ctx context.Context, std streams) error {
 	if err != nil {
 		return err
 	}
-	log.Info("botbudget: listening", "addr", listener.Addr().String(), "upstream", c.Upstream, "mode", cfg.Mode)
+	log.Info("botbudget: listening", "addr", listener.Addr().String(), "upstream", c.Upstream, "mode", cfg.Mode, "store", storeKind)
 	return serve(ctx, listener, handler, log)
 }
 

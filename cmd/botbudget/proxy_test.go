@@ -30,13 +30,14 @@ func (l listenLog) Write(line []byte) (int, error) {
 
 // startProxy runs the proxy command until the test ends, before an upstream that
 // answers with the tier and caller it was told. It returns the proxy's URL.
-func startProxy(t *testing.T, config string) string {
+func startProxy(t *testing.T, config string, flags ...string) string {
 	t.Helper()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Header.Get("Botbudget-Tier"), " ", r.Header.Get("Botbudget-Caller"))
 	}))
 	t.Cleanup(upstream.Close)
 	args := []string{"proxy", "--config", writeFile(t, "botbudget.yaml", config), "--listen", "127.0.0.1:0", "--upstream", upstream.URL}
+	args = append(args, flags...)
 	ctx, stop := context.WithCancel(t.Context())
 	t.Cleanup(stop)
 	log, exited := make(listenLog, 1), make(chan int, 1)
