@@ -141,6 +141,7 @@ func (s *Store) start(client rueidis.Client, c call, answers chan<- answer) {
 		s.inFlight.Add(-1)
 		states, err := c.decode(reply)
 		answers <- answer{c.indexes, states, err}
+		s.leaveReplica(client, reply.Error())
 	}()
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/redis/rueidis"
+	"golang.org/x/time/rate"
 
 	"github.com/botbudget/botbudget/limiter"
 )
@@ -55,6 +56,7 @@ type Store struct {
 	link     atomic.Pointer[link]
 	tried    chan struct{} // closed once link is set
 	inFlight atomic.Int64
+	redials  *rate.Limiter
 	stop     context.CancelFunc
 	stopped  chan struct{}
 }
@@ -89,6 +91,7 @@ func Open(url string, cfg Config) (*Store, error) {
 		prefix:  t.prefix,
 		script:  rueidis.NewLuaScript(takeSource),
 		tried:   make(chan struct{}),
+		redials: rate.NewLimiter(rate.Every(redialInterval), 1),
 		stop:    stop,
 		stopped: make(chan struct{}),
 	}
