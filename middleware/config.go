@@ -94,7 +94,12 @@ type Config struct {
 
 	// Observe gets every Decision once, after the handler has returned or the
 	// refusal is written. It runs on the request's goroutine, so keep it quick.
-	Observe func(r *http.Request, d Decision)
+	// [Observers] combines several.
+	Observe Observer
+	// KnownGood reports whether the application knows a request to be legitimate
+	// by other means, such as an office address. It only sets Decision.KnownGood,
+	// so that reports can show how much good traffic lands in T2.
+	KnownGood func(r *http.Request) bool
 	// Logger gets warnings and changes of state. Nil means slog.Default().
 	Logger *slog.Logger
 	// Now is the clock. Nil means time.Now.

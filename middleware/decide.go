@@ -18,7 +18,9 @@ func (x *exchange) decide() {
 	class, canonical := p.router.classify(r, req.Kind)
 	d.Route = class.name
 
-	d.Identity = p.chain.Resolve(x.Context, req)
+	if !x.recall() {
+		d.Identity = p.chain.Resolve(x.Context, req)
+	}
 	delete(r.Header, internalTokenField)
 	if d.Identity.Source != identity.SourceAddress {
 		d.Identity.EndOperator = endOperator(r)
@@ -59,6 +61,14 @@ func (x *exchange) judgeAsUnsigned(req identity.Request, class *class, canonical
 		*d, x.admission, other = signed, other, x.admission
 	}
 	x.m.retries.Abandon(&other.attempt, d.Time)
+}
+
+// recall takes the identity from the log that is being replayed, if there is one.
+func (x *exchange) recall() (ok bool) {
+	if x.policy.recorded != nil {
+		x.decision.Identity, ok = x.policy.recorded()
+	}
+	return ok
 }
 
 func (x *exchange) identityRequest() identity.Request {

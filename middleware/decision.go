@@ -17,6 +17,8 @@ type Decision struct {
 	// Route names the request's route class; "default" if none matched.
 	Route   string
 	Outcome Outcome
+	// KnownGood is what Config.KnownGood said.
+	KnownGood bool
 	// Network is the hosting network of a metered anonymous caller, if any.
 	Network string
 

@@ -54,7 +54,8 @@ func (x *exchange) serve(next http.Handler) {
 
 func (x *exchange) observe() {
 	if x.policy.observe != nil {
-		x.policy.observe(&x.request, x.decision)
+		x.decision.KnownGood = x.policy.knownGood != nil && x.policy.knownGood(x.original)
+		x.policy.observe(x.original, x.decision)
 	}
 }
 

@@ -87,12 +87,12 @@ func newRig(t *testing.T, cfg middleware.Config, next http.HandlerFunc) *rig {
 	}
 	cfg.TrustedProxies = append(cfg.TrustedProxies, "10.0.0.0/8")
 	cfg.Now, cfg.Logger = g.clock.Now, g.log.Logger()
-	cfg.Observe = func(_ *http.Request, d middleware.Decision) {
+	cfg.Observe = middleware.Observers(cfg.Observe, func(_ *http.Request, d middleware.Decision) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.decision = d
 		g.observed++
-	}
+	})
 	m, err := middleware.New(cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, m.Close()) })

@@ -20,6 +20,8 @@ import (
 type Middleware struct {
 	policy atomic.Pointer[policy]
 	services
+	// first is the Config that New was given, for what Reload does not replace.
+	first Config
 
 	log *slog.Logger
 	// Requests can cause these warnings, so each kind is paced.
@@ -42,7 +44,7 @@ func New(cfg Config) (*Middleware, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	m := &Middleware{log: cfg.logger(), resolverErrors: rate.Sometimes{Interval: 10 * time.Second}}
+	m := &Middleware{first: cfg, log: cfg.logger(), resolverErrors: rate.Sometimes{Interval: 10 * time.Second}}
 	m.store = newGuardedStore(cfg)
 	m.retries = retrybudget.New(retrybudget.Config{})
 	m.directories = directory.NewCache(directory.CacheConfig{

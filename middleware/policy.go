@@ -13,6 +13,7 @@ import (
 	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/internal/crawler"
 	"github.com/botbudget/botbudget/internal/fault"
+	"github.com/botbudget/botbudget/internal/recorded"
 	"github.com/botbudget/botbudget/problem"
 )
 
@@ -33,7 +34,9 @@ type policy struct {
 	xHeaders      bool
 	signupURL     string
 	refusalBody   func(*http.Request, problem.Details) (string, []byte)
-	observe       func(*http.Request, Decision)
+	observe       Observer
+	knownGood     func(*http.Request) bool
+	recorded      recorded.Resolver
 	now           func() time.Time
 }
 
@@ -62,12 +65,18 @@ func compile(cfg Config, svc *services) (*policy, error) {
 		signupURL:     cfg.SignupURL,
 		refusalBody:   cfg.RefusalBody,
 		observe:       cfg.Observe,
+		knownGood:     cfg.KnownGood,
 		now:           cfg.Now,
 	}
 	p.chain = c.chain(svc, p.crawlers)
 	p.router, p.classes = c.router()
 	if len(cfg.Origins) > 0 && !cfg.Signatures.PinnedOnly {
 		p.outranked = sourcesAfter(p.chain, identity.SourceSigner)
+	}
+	for _, r := range cfg.Resolvers {
+		if replayed, ok := r.Resolver.(recorded.Resolver); ok {
+			p.recorded = replayed
+		}
 	}
 	if p.now == nil {
 		p.now = time.Now

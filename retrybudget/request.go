@@ -1,14 +1,15 @@
 package retrybudget
 
 import (
+	"cmp"
 	"hash/maphash"
 	"net/http"
 	"strconv"
 	"strings"
 )
 
-// declaresRetry reports whether a client has marked a request as a retry.
-func declaresRetry(h http.Header) bool {
+// Marked reports whether a client's header says that a request is a retry.
+func Marked(h http.Header) bool {
 	for name, values := range h {
 		if len(values) == 0 {
 			continue
@@ -37,23 +38,29 @@ func declaresRetry(h http.Header) bool {
 type fingerprint struct {
 	method, path, query string
 	idempotencyKey      string
-	hasBody             bool
+	repeatable          bool
 }
 
 func fingerprintOf(r *http.Request) fingerprint {
-	f := fingerprint{method: r.Method, path: r.URL.Path, query: r.URL.RawQuery, hasBody: r.ContentLength != 0}
-	if f.hasBody {
-		if f.idempotencyKey = r.Header.Get("Idempotency-Key"); f.idempotencyKey == "" {
-			f.idempotencyKey = r.Header.Get("X-Idempotency-Key")
-		}
-	}
+	f := fingerprint{method: r.Method, path: r.URL.Path, query: r.URL.RawQuery}
+	f.idempotencyKey, f.repeatable = IdempotencyKey(r)
 	return f
 }
 
-// repeatKey identifies the very same request. Bodies are not read, so without
-// an idempotency key a request that has one is never known to be the same.
+// IdempotencyKey returns what, besides its method and target, makes a request
+// the same as another. Bodies are not read, so a request that has a body and no
+// such key is never known to be a repeat.
+func IdempotencyKey(r *http.Request) (key string, repeatable bool) {
+	if r.ContentLength == 0 {
+		return "", true
+	}
+	key = cmp.Or(r.Header.Get("Idempotency-Key"), r.Header.Get("X-Idempotency-Key"))
+	return key, key != ""
+}
+
+// repeatKey identifies the very same request.
 func (f *fingerprint) repeatKey(seed maphash.Seed, caller uint64) (uint64, bool) {
-	if f.hasBody && f.idempotencyKey == "" {
+	if !f.repeatable {
 		return 0, false
 	}
 	return mix(seed, caller, f.method, f.path, f.query, f.idempotencyKey), true

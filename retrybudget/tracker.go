@@ -100,7 +100,7 @@ func (a *Attempt) NeedsFloor() bool { return a.Cause != "" && a.paid == unpaid }
 // Begin classifies a caller's request, and spends credit on it if it is a retry.
 func (t *Tracker) Begin(caller string, r *http.Request, now time.Time) Attempt {
 	a := Attempt{caller: maphash.String(t.seed, caller), request: fingerprintOf(r)}
-	declared, at := declaresRetry(r.Header), momentOf(now)
+	declared, at := Marked(r.Header), momentOf(now)
 	s := t.shard(&a)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,0 +1,45 @@
+package middleware
+
+// Health is the state of everything that the middleware depends on. A limiter
+// that has failed open looks from outside like one that works; this tells them
+// apart. The counters run from [New].
+type Health struct {
+	// Degraded reports that Config.Store has failed and has not answered since.
+	Degraded bool
+	// Fallback is what limits callers while Degraded. It is empty if the budgets
+	// are in this process's memory, which cannot fail.
+	Fallback Fallback
+	// StoreFailures counts the calls that Config.Store did not answer.
+	StoreFailures uint64
+
+	// Directories is how many key directories are held, and StaleDirectories how
+	// many of those were past their freshness when last needed.
+	Directories, StaleDirectories int
+	// DirectoryFetches, DNSLookups and RangeFetches count outbound work.
+	DirectoryFetches, DNSLookups, RangeFetches Lookups
+}
+
+// Lookups counts one kind of outbound work.
+type Lookups struct {
+	// Started includes those that Failed. Throttled ones were never started,
+	// because a bound was reached.
+	Started, Failed, Throttled uint64
+}
+
+// Health returns the present state.
+func (m *Middleware) Health() Health {
+	directories, dns, ranges := m.directories.Stats(), m.crawlers.Stats(), m.ranges.Stats()
+	h := Health{
+		Degraded:         m.store.lastTry.Load() != nil,
+		StoreFailures:    m.store.failures.Load(),
+		Directories:      directories.Directories,
+		StaleDirectories: directories.Stale,
+		DirectoryFetches: Lookups{directories.Fetches, directories.Failures, directories.Throttled},
+		DNSLookups:       Lookups{dns.Lookups, dns.Failures, dns.Throttled},
+		RangeFetches:     Lookups{Started: ranges.Fetches, Failed: ranges.Failures},
+	}
+	if m.store.remote != nil {
+		h.Fallback = m.store.fallback()
+	}
+	return h
+}
