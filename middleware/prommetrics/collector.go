@@ -1,0 +1,88 @@
+package prommetrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/botbudget/botbudget/middleware"
+)
+
+// Collector returns the counts, together with m's health and the policy in
+// force, which are read at each scrape. m must not be nil.
+func (x *Metrics) Collector(m *middleware.Middleware) prometheus.Collector {
+	c := &collector{counts: x, m: m}
+	desc := func(name, help string, labels ...string) *prometheus.Desc {
+		d := prometheus.NewDesc(prefix+name, help, labels, nil)
+		c.descs = append(c.descs, d)
+		return d
+	}
+	c.enforcing = desc("enforcing", "1 where the mode is enforce, 0 where it is shadow.", "tier", "route")
+	c.degraded = desc("store_degraded", "1 if the store has failed and has not answered since.")
+	c.fallback = desc("store_fallback_info", "What limits callers while an external store is degraded.", "fallback")
+	c.storeFailures = desc("store_failures_total", "Calls that the store did not answer.")
+	c.directories = desc("directories", "Key directories held.")
+	c.stale = desc("stale_directories", "Key directories that were past their freshness when last needed.")
+	c.started = desc("lookups_total", "Outbound lookups started, including those that failed.", "source")
+	c.failed = desc("lookup_failures_total", "Outbound lookups that failed.", "source")
+	c.throttled = desc("lookups_throttled_total", "Outbound lookups not started because a bound was reached.", "source")
+	return c
+}
+
+type collector struct {
+	counts *Metrics
+	m      *middleware.Middleware
+
+	enforcing                         *prometheus.Desc
+	degraded, fallback, storeFailures *prometheus.Desc
+	directories, stale                *prometheus.Desc
+	started, failed, throttled        *prometheus.Desc
+
+	descs []*prometheus.Desc
+}
+
+func (c *collector) Describe(ch chan<- *prometheus.Desc) {
+	for _, count := range c.counts.all {
+		count.Describe(ch)
+	}
+	for _, d := range c.descs {
+		ch <- d
+	}
+}
+
+func (c *collector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(d *prometheus.Desc, value int, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
+	}
+	counter := func(d *prometheus.Desc, value uint64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
+	}
+
+	// A reload may have added tiers and routes since the last scrape.
+	for _, rule := range c.m.Rules() {
+		c.counts.expect(rule)
+		gauge(c.enforcing, oneIf(rule.Mode == middleware.Enforce), string(rule.Tier), rule.Route)
+	}
+	for _, count := range c.counts.all {
+		count.Collect(ch)
+	}
+
+	h := c.m.Health()
+	gauge(c.degraded, oneIf(h.Degraded))
+	if h.Fallback != "" {
+		gauge(c.fallback, 1, string(h.Fallback))
+	}
+	counter(c.storeFailures, h.StoreFailures)
+	gauge(c.directories, h.Directories)
+	gauge(c.stale, h.StaleDirectories)
+	for source, l := range map[string]middleware.Lookups{"directory": h.DirectoryFetches, "dns": h.DNSLookups, "ranges": h.RangeFetches} {
+		counter(c.started, l.Started, source)
+		counter(c.failed, l.Failed, source)
+		counter(c.throttled, l.Throttled, source)
+	}
+}
+
+func oneIf(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
