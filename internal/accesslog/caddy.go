@@ -1,0 +1,138 @@
+package accesslog
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const formatCaddy = "caddy"
+
+func parseCaddy(line string, e *Entry) bool {
+	var timed, answered bool
+	for name, value := range members(line) {
+		switch name {
+		case "logger":
+			// Caddy's error log repeats the requests that failed, status and all.
+			if !strings.HasPrefix(value, `"http.log.access`) {
+				return false
+			}
+		case "ts":
+			e.Time, timed = caddyTime(value)
+		case "request":
+			e.setCaddyRequest(value)
+		case "bytes_read":
+			e.HasBody = e.HasBody || count(value) > 0
+		case "size":
+			e.Bytes = count(value)
+		case "status":
+			if answered = len(value) <= 3 && digits(value) >= 0; answered {
+				e.Status = digits(value)
+			}
+		case "resp_headers":
+			e.Cache = cacheResult(value)
+		}
+	}
+	return timed && answered && e.Method != "" && e.Target != ""
+}
+
+// caddyTime reads a string, or a Unix time whose unit follows from its size.
+func caddyTime(value string) (time.Time, bool) {
+	if value[0] == '"' {
+		return parseTime(jsonText(value))
+	}
+	n, err := strconv.ParseFloat(value, 64)
+	if inRange := n >= 0 && n < 1e19; err != nil || !inRange {
+		return time.Time{}, false
+	}
+	for n >= 1e11 {
+		n /= 1000
+	}
+	// A float64 holds today's time to a microsecond, but not much finer.
+	return time.UnixMicro(int64(n*1e6 + 0.5)).UTC(), true
+}
+
+func (e *Entry) setCaddyRequest(request string) {
+	var client, remote string
+	for name, value := range members(request) {
+		switch name {
+		case "client_ip":
+			client = jsonText(value)
+		case "remote_ip", "remote_addr":
+			remote = jsonText(value)
+		case "method":
+			e.Method = jsonText(value)
+		case "host":
+			e.Host = jsonText(value)
+		case "uri":
+			e.Target = jsonText(value)
+		case "transfer_encoding":
+			e.HasBody = e.HasBody || firstText(value) == "chunked"
+		case "headers":
+			e.setCaddyHeaders(value)
+		}
+	}
+	e.Client = cmp.Or(client, remote)
+	e.Addr = parseAddr(e.Client)
+}
+
+func (e *Entry) setCaddyHeaders(headers string) {
+	for name, values := range members(headers) {
+		switch name {
+		case "User-Agent":
+			e.UserAgent = firstText(values)
+		case "Content-Length":
+			e.HasBody = e.HasBody || count(firstText(values)) > 0
+		case "X-Stainless-Retry-Count", "Grpc-Previous-Rpc-Attempts", "Retry-Attempt", "X-Envoy-Attempt-Count", "Amz-Sdk-Request",
+			"Idempotency-Key", "X-Idempotency-Key", "Origin", "Access-Control-Request-Method":
+			if e.Header == nil {
+				e.Header = http.Header{}
+			}
+			e.Header[name] = []string{firstText(values)}
+		}
+	}
+}
+
+// cacheResult reads what caches said in a response's logged header. A hit in
+// any layer spared the origin, and Age counts only if no cache said more.
+func cacheResult(headers string) string {
+	var said, aged string
+	for name, values := range members(headers) {
+		switch name {
+		case "Cache-Status":
+			for _, parameter := range strings.FieldsFunc(values, func(r rune) bool { return strings.ContainsRune(`;,"`, r) }) {
+				if parameter = strings.TrimSpace(parameter); parameter == "hit" || parameter == "hit=?1" {
+					return "hit"
+				} else if strings.HasPrefix(parameter, "fwd=") {
+					said = "miss"
+				}
+			}
+		case "X-Cache", "X-Cache-Status":
+			if result := vendorCacheResult(strings.ToUpper(values)); result == "hit" {
+				return result
+			} else if result != "" {
+				said = result
+			}
+		case "Age":
+			if age := firstText(values); count(age) > 0 {
+				aged = "hit"
+			} else if age == "0" {
+				aged = "miss"
+			}
+		}
+	}
+	return cmp.Or(said, aged)
+}
+
+func vendorCacheResult(words string) string {
+	has := func(word string) bool { return strings.Contains(words, word) }
+	switch {
+	case has("HIT"), has("STALE"), has("UPDATING"):
+		return "hit"
+	case has("MISS"), has("EXPIRED"), has("BYPASS"), has("REVALIDATED"):
+		return "miss"
+	}
+	return ""
+}

@@ -1,0 +1,70 @@
+// Package accesslog reads web servers' logs as one stream of requests in time
+// order.
+//
+// It tells the formats apart line by line: Apache's and nginx's common and
+// combined formats, Caddy's JSON, and the middleware's decision log in slog's
+// JSON and text forms. A log may be gzipped. Every line is accounted for in
+// [Stats], and memory does not grow with the number of lines.
+package accesslog
+
+import (
+	"io"
+	"net/http"
+	"net/netip"
+	"time"
+)
+
+// An Entry is one logged request. Its strings may share memory with the whole
+// line, so clone those that are kept for long.
+type Entry struct {
+	Time      time.Time  // in UTC
+	Addr      netip.Addr // zero if the log has a host name or no client
+	Client    string     // the client field as logged
+	Method    string
+	Host      string
+	Target    string // path and query, as sent
+	UserAgent string
+	Status    int
+	Bytes     int64
+	NotHTTP   bool // the request line is no HTTP request: Method and Target are empty
+	// Header holds, from Caddy's log only, the fields that bear on a decision:
+	// retry markers, the idempotency key and a preflight's fields.
+	Header   http.Header
+	HasBody  bool
+	Cache    string    // "hit", "miss" or ""
+	Decision *Decision // from the decision log only
+}
+
+// A Decision is what the middleware logged about a request.
+type Decision struct {
+	Tier, Caller, Kind, Route, Outcome, Reason string
+	Network, Domain, Variant                   string
+	Crawler, CrawlerVerdict                    string
+	Cost, Estimate                             int64
+	Marked, Failed, ErrorBody, KnownGood       bool
+}
+
+// A Source is one log, with the name that messages call it by.
+type Source struct {
+	Name   string
+	Reader io.Reader
+}
+
+// Stats accounts for the lines read so far: Lines = Entries + Blank + Skipped.
+type Stats struct {
+	Lines, Entries, Blank, Skipped int64
+	// Late counts the entries that could not be put in order, and were given
+	// the time of one near them: those later than the window, and single ones
+	// more than a day from the lines on both sides.
+	Late         int64
+	FirstSkipped struct {
+		Name string
+		Line int64
+		Text string // bounded and printable
+	}
+	// Formats counts the entries by the name of their format.
+	Formats map[string]int64
+	// Truncated names the gzipped sources that end too early. Each also counts
+	// as one skipped line.
+	Truncated []string
+}

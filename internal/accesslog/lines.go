@@ -1,0 +1,88 @@
+package accesslog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxLine is how many bytes of a line are read. A longer line counts once and
+// is treated as if it were cut there.
+const MaxLine = 1 << 20
+
+const gzipMagic = "\x1f\x8b"
+
+// A lineScanner yields a log's lines as text.
+type lineScanner struct {
+	*bufio.Scanner
+	dropping bool // the rest of an over-long line
+	afterCR  bool
+}
+
+func newLineScanner(r io.Reader) (*lineScanner, error) {
+	buffered := bufio.NewReaderSize(r, 32<<10)
+	magic, err := buffered.Peek(len(gzipMagic))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	r = buffered
+	if string(magic) == gzipMagic {
+		if r, err = gzip.NewReader(buffered); err != nil {
+			return nil, err
+		}
+	}
+	s := &lineScanner{Scanner: bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))}
+	s.Buffer(nil, MaxLine+2)
+	s.Split(s.split)
+	return s, nil
+}
+
+// split ends a line at LF, CRLF or CR, all of which servers escape in a field.
+func (s *lineScanner) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	for advance < len(data) {
+		rest := data[advance:]
+		if s.afterCR {
+			s.afterCR = false
+			if rest[0] == '\n' {
+				advance++
+				continue
+			}
+		}
+		end := bytes.IndexByte(rest, '\n')
+		if end < 0 {
+			end = len(rest)
+		}
+		if cr := bytes.IndexByte(rest[:end], '\r'); cr >= 0 {
+			end = cr
+		}
+		switch {
+		case end < len(rest):
+			advance += end + 1
+			s.afterCR = rest[end] == '\r'
+			if !s.dropping {
+				return advance, rest[:min(end, MaxLine)], nil
+			}
+			s.dropping = false
+		case s.dropping:
+			return len(data), nil, nil
+		case atEOF || end >= MaxLine:
+			s.dropping = true
+			return len(data), rest[:min(end, MaxLine)], nil
+		default:
+			return advance, nil, nil
+		}
+	}
+	return advance, nil, nil
+}
+
+// trimLine drops white space, the byte-order mark of a file that was appended
+// to another, and the zeros left by truncating a log that is still open.
+func trimLine(line string) string {
+	return strings.TrimSpace(strings.TrimPrefix(strings.TrimLeft(line, "\x00"), "\ufeff"))
+}
