@@ -110,11 +110,10 @@ func cacheResult(headers string) string {
 				}
 			}
 		case "X-Cache", "X-Cache-Status":
-			if result := vendorCacheResult(strings.ToUpper(values)); result == "hit" {
-				return result
-			} else if result != "" {
-				said = result
+			if vendorHit(values) {
+				return "hit"
 			}
+			said = "miss"
 		case "Age":
 			if age := firstText(values); count(age) > 0 {
 				aged = "hit"
@@ -126,13 +125,14 @@ func cacheResult(headers string) string {
 	return cmp.Or(said, aged)
 }
 
-func vendorCacheResult(words string) string {
-	has := func(word string) bool { return strings.Contains(words, word) }
-	switch {
-	case has("HIT"), has("STALE"), has("UPDATING"):
-		return "hit"
-	case has("MISS"), has("EXPIRED"), has("BYPASS"), has("REVALIDATED"):
-		return "miss"
+// vendorHit reports whether the first word of any layer, as in "TCP_HIT from
+// cache-1", is a hit. A refresh asked the origin.
+func vendorHit(values string) bool {
+	for layer := range strings.SplitSeq(strings.ToUpper(values), ",") {
+		verdict, _, _ := strings.Cut(strings.Trim(layer, `[]" `), " ")
+		if verdict == "STALE" || verdict == "UPDATING" || strings.Contains(verdict, "HIT") && !strings.Contains(verdict, "REFRESH") {
+			return true
+		}
 	}
-	return ""
+	return false
 }

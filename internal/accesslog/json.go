@@ -3,6 +3,7 @@ package accesslog
 import (
 	"encoding/json"
 	"iter"
+	"strconv"
 	"strings"
 )
 
@@ -75,6 +76,10 @@ func jsonText(value string) string {
 		return value
 	}
 	if strings.IndexByte(value, '\\') >= 0 {
+		// Go's quicker rules cover all of JSON's escapes but \/ and surrogates.
+		if text, err := strconv.Unquote(value); err == nil {
+			return text
+		}
 		var text string
 		if json.Unmarshal([]byte(value), &text) == nil {
 			return text
