@@ -24,11 +24,12 @@ func parseCaddy(line string, e *Entry) bool {
 		case "request":
 			e.setCaddyRequest(value)
 		case "bytes_read":
-			e.HasBody = e.HasBody || count(value) > 0
+			e.HasBody = e.HasBody || count(jsonNumber(value)) > 0
 		case "size":
-			e.Bytes = count(value)
+			e.Bytes = count(jsonNumber(value))
 		case "status":
-			if answered = len(value) <= 3 && digits(value) >= 0; answered {
+			value = jsonNumber(value)
+			if answered = value != "" && len(value) <= 3 && digits(value) >= 0; answered {
 				e.Status = digits(value)
 			}
 		case "resp_headers":
@@ -40,11 +41,12 @@ func parseCaddy(line string, e *Entry) bool {
 
 // caddyTime reads a string, or a Unix time whose unit follows from its size.
 func caddyTime(value string) (time.Time, bool) {
-	if value[0] == '"' {
-		return parseTime(jsonText(value))
-	}
+	value = jsonText(value)
 	n, err := strconv.ParseFloat(value, 64)
-	if inRange := n >= 0 && n < 1e19; err != nil || !inRange {
+	if err != nil {
+		return parseTime(value)
+	}
+	if inRange := n >= 0 && n < 1e19; !inRange {
 		return time.Time{}, false
 	}
 	for n >= 1e11 {

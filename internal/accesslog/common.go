@@ -70,7 +70,16 @@ func (e *Entry) setClient(who string) {
 			e.Host, e.Client = strings.TrimSuffix(strings.TrimSuffix(first, ":443"), ":80"), client
 		}
 	}
-	e.Addr = parseAddr(e.Client)
+	if e.Addr = parseAddr(e.Client); e.Addr.IsValid() {
+		return
+	}
+	// A journal or a container runtime may have put its own words first.
+	if before, _, found := strings.Cut(who, " - "); found {
+		client := before[strings.LastIndexByte(before, ' ')+1:]
+		if addr := parseAddr(client); addr.IsValid() {
+			e.Host, e.Client, e.Addr = "", client, addr
+		}
+	}
 }
 
 func (e *Entry) setRequest(request string) {

@@ -92,12 +92,12 @@ func (d *decisionLine) set(name, value string) {
 	case "v":
 		// The record starts here: earlier attributes were the logger's own.
 		if decision.Tier == "" || d.version == "" {
-			*d = decisionLine{ours: d.ours, version: value}
+			*d = decisionLine{ours: d.ours, version: jsonNumber(value)}
 		}
 	case "at":
 		e.Time, d.timed = parseTime(value)
 	case "status":
-		e.Status = int(min(count(value), 999))
+		e.Status = int(min(count(jsonNumber(value)), 999))
 	case "method":
 		e.Method = value
 	case "host":
@@ -133,9 +133,9 @@ func (d *decisionLine) set(name, value string) {
 	case "crawler_verdict":
 		decision.CrawlerVerdict = value
 	case "cost":
-		decision.Cost = count(value)
+		decision.Cost = count(jsonNumber(value))
 	case "estimate":
-		decision.Estimate = count(value)
+		decision.Estimate = count(jsonNumber(value))
 	case "marked":
 		decision.Marked = value == "true"
 	case "failed":

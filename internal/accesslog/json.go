@@ -93,3 +93,7 @@ func firstText(array string) string {
 	value, _ := cutValue(strings.TrimPrefix(array, "["))
 	return jsonText(value)
 }
+
+// jsonNumber returns the digits of a whole number, which a log shipper may have
+// quoted or turned into a float.
+func jsonNumber(value string) string { return strings.TrimSuffix(jsonText(value), ".0") }

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -81,8 +82,13 @@ func (s *lineScanner) split(data []byte, atEOF bool) (advance int, line []byte, 
 	return advance, nil, nil
 }
 
-// trimLine drops white space, the byte-order mark of a file that was appended
-// to another, and the zeros left by truncating a log that is still open.
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+
+// trimLine drops white space, a terminal's colours, the byte-order mark of a
+// file that was appended to another, and the zeros left by truncating a log that is still open.
 func trimLine(line string) string {
+	if strings.IndexByte(line, 0x1b) >= 0 {
+		line = colourCode.ReplaceAllString(line, "")
+	}
 	return strings.TrimSpace(strings.TrimPrefix(strings.TrimLeft(line, "\x00"), "\ufeff"))
 }

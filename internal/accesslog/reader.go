@@ -12,9 +12,10 @@ const (
 	// when its request ends, so the window has to outlast slow requests.
 	DefaultWindow = 5 * time.Minute
 
-	// MaxHeld and MaxHeldBytes bound the lines that wait to be put in order,
-	// over all sources. At either limit the window shrinks to fit.
-	MaxHeld      = 1 << 17
+	// MaxHeld bounds the lines that wait to be put in order, over all sources.
+	// At the limit the window shrinks to fit.
+	MaxHeld = 1 << 17
+	// MaxHeldBytes bounds the total length of those lines in the same way.
 	MaxHeldBytes = 64 << 20
 )
 
