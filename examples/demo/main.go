@@ -1,5 +1,6 @@
 // Command demo starts a chi service and an agent's key directory on loopback,
 // sends signed, unsigned and forged traffic, and prints what each caller got.
+// With -serve it keeps running, and shows that traffic on its status page.
 package main
 
 import (
@@ -17,7 +18,7 @@ import (
 )
 
 func main() {
-	serve := flag.Bool("serve", false, "keep serving after the report, until interrupted")
+	serve := flag.Bool("serve", false, "keep serving, with a status page, after the report, until interrupted")
 	flag.Parse()
 	if err := run(context.Background(), os.Stdout, time.Now, *serve); err != nil {
 		log.Fatal(err)
@@ -65,8 +66,11 @@ func run(ctx context.Context, out io.Writer, now func() time.Time, serve bool) e
 	fmt.Fprintf(out, "\nThe last caller's refusal:\n\n%s\n", last.refusal)
 
 	if serve {
-		fmt.Fprintf(out, "\nServing until interrupted. Try: curl -i %s\n", url)
+		fmt.Fprintf(out, "\nStatus page: %s/status\n", service.URL)
+		fmt.Fprintf(out, "Serving until interrupted. Try: curl -i %s\n", url)
 		<-ctx.Done()
+	} else {
+		fmt.Fprintln(out, "\nRun with -serve to see this traffic on the status page.")
 	}
 	return nil
 }

@@ -38,7 +38,15 @@ func TestServeKeepsAnswering(t *testing.T) {
 	report, out := io.Pipe()
 	go func() { out.CloseWithError(run(ctx, out, stoppedClock(), true)) }()
 	lines, status := bufio.NewScanner(report), 0
+	var page []byte
 	for lines.Scan() {
+		if url, found := strings.CutPrefix(lines.Text(), "Status page: "); found {
+			res, err := http.Get(url)
+			require.NoError(t, err)
+			page, err = io.ReadAll(res.Body)
+			require.NoError(t, err)
+			require.NoError(t, res.Body.Close())
+		}
 		if _, url, found := strings.Cut(lines.Text(), "curl -i "); found {
 			res, err := http.Get(url)
 			require.NoError(t, err)
@@ -49,4 +57,5 @@ func TestServeKeepsAnswering(t *testing.T) {
 	}
 	require.NoError(t, lines.Err())
 	assert.Equal(t, http.StatusOK, status)
+	assert.Contains(t, string(page), "bad-signature")
 }

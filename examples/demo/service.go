@@ -13,6 +13,7 @@ import (
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/middleware/statuspage"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -39,9 +40,11 @@ func startService(directoryCert *x509.Certificate, now func() time.Time) (*servi
 	server := httptest.NewUnstartedServer(router)
 	roots := x509.NewCertPool()
 	roots.AddCert(directoryCert)
+	page := statuspage.New(statuspage.Config{Now: now})
 	budget, err := middleware.New(middleware.Config{
 		Mode:    middleware.Enforce,
 		Origins: []string{"http://" + server.Listener.Addr().String()},
+		Observe: page.Observe,
 
 		// A real service needs none of the rest. Here the directory is on
 		// loopback, and so are the callers, which X-Forwarded-For tells apart.
@@ -53,8 +56,9 @@ func startService(directoryCert *x509.Certificate, now func() time.Time) (*servi
 		server.Close()
 		return nil, err
 	}
-	router.Use(budget.Handler)
-	router.Get("/whoami", whoami)
+	router.With(budget.Handler).Get("/whoami", whoami)
+	// A real service puts this behind its own authentication.
+	router.Handle("/status", page.Handler(budget))
 	server.Start()
 	return &service{server, budget}, nil
 }

@@ -8,6 +8,7 @@ package chart
 //	figures       a row of cards, each with a label, a b and a small
 //	scroll        the wrapper of a table that may be wider than the screen
 //	num, text     a cell with a number, or with a caller's text
+//	wide          a cell that a narrow screen leaves out
 //	alert, pill   a banner and a badge; a pill may be good, warn or bad
 //	muted, empty  a remark, and the stand-in for an empty table
 const CSS = `
@@ -26,7 +27,9 @@ code,pre,.text{font:12.5px/1.6 ui-monospace,Menlo,Consolas,"Liberation Mono",mon
 pre,.scroll{overflow-x:auto}
 .text{overflow-wrap:anywhere;unicode-bidi:isolate;min-width:130px}
 .muted,.empty,small{color:var(--muted)}
-small{font-size:12px}
+small{font-size:12px;font-weight:400}
+.figures small{display:block}
+table+table{margin-top:12px}
 .empty{padding:12px 0}
 .card{min-width:0;padding:16px 18px;background:var(--card);border:1px solid var(--line);border-radius:8px}
 .columns,.figures{display:grid;gap:16px;grid-template-columns:repeat(auto-fit,minmax(min(100%,460px),1fr))}
@@ -56,5 +59,6 @@ td.num,.nowrap{white-space:nowrap}
 .c-internal{--c:#8792a5}.c-account{--c:#8b66d9}.c-T0{--c:#2f76dd}.c-T1{--c:#1fa98c}.c-T2{--c:#eba53a}
 .c-served{--c:#8fa3bf}.c-refused{--c:#d9434d}.c-would-refuse{--c:#ee9560}
 .c-0{--c:#d564a5}.c-1{--c:#55b9e0}.c-2{--c:#8fae3a}.c-3{--c:#a9714b}.c-4{--c:#5559b3}.c-5{--c:#3d7d6c}
-@media (max-width:600px){main{padding:12px;gap:12px}.columns,.figures{gap:12px}.card{padding:12px}th,td{padding:6px}header p{margin:0;width:100%}}
+@media (max-width:1060px){.figures{grid-template-columns:repeat(3,1fr)}}
+@media (max-width:600px){.wide{display:none}.figures{grid-template-columns:1fr 1fr}main{padding:12px;gap:12px}.columns,.figures{gap:12px}.card{padding:12px}th,td{padding:6px}header p{margin:0;width:100%}}
 `

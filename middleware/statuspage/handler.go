@@ -1,0 +1,71 @@
+package statuspage
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/botbudget/botbudget/internal/chart"
+	"github.com/botbudget/botbudget/middleware"
+)
+
+// Handler serves the page, with the health and the policy of m, which must not
+// be nil. It answers GET and HEAD at any path: with JSON for "?format=json" or
+// an Accept that lists application/json before text/html, and otherwise HTML.
+//
+// It does no authentication.
+func (p *Page) Handler(m *middleware.Middleware) http.Handler {
+	page := parseTemplate()
+	style := sha256.Sum256([]byte(chart.CSS))
+	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(style[:]) +
+		"'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Cache-Control", "no-store")
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Add("Vary", "Accept")
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			h.Set("Allow", "GET, HEAD")
+			http.Error(w, "the status page is read-only", http.StatusMethodNotAllowed)
+			return
+		}
+		var body bytes.Buffer
+		var err error
+		switch format(r) {
+		case "html":
+			h.Set("Content-Type", "text/html; charset=utf-8")
+			err = page.Execute(&body, p.report(m))
+		case "json":
+			h.Set("Content-Type", "application/json")
+			err = json.NewEncoder(&body).Encode(p.report(m))
+		default:
+			http.Error(w, `format must be "html" or "json"`, http.StatusBadRequest)
+			return
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		h.Set("Content-Length", strconv.Itoa(body.Len()))
+		if r.Method == http.MethodGet {
+			_, _ = body.WriteTo(w) // the reader has gone
+		}
+	})
+}
+
+func format(r *http.Request) string {
+	if asked := r.URL.Query().Get("format"); asked != "" {
+		return strings.ToLower(asked)
+	}
+	beforeHTML, _, _ := strings.Cut(strings.ToLower(r.Header.Get("Accept")), "text/html")
+	if strings.Contains(beforeHTML, "application/json") {
+		return "json"
+	}
+	return "html"
+}

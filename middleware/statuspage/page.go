@@ -1,0 +1,149 @@
+package statuspage
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/topk"
+	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/signature"
+)
+
+const (
+	windowMinutes = 60
+	keysPerMinute = 128
+	maxKeyBytes   = 300
+)
+
+// Config configures [New]. The zero value is ready to use.
+type Config struct {
+	_ [0]func()
+
+	// Now is the clock, which must be the middleware's. Nil means time.Now.
+	Now func() time.Time
+}
+
+// A Page counts decisions and reports them. It is safe for concurrent use, and
+// starts no goroutine.
+type Page struct {
+	now     func() time.Time
+	started time.Time
+
+	mu      sync.Mutex
+	minutes [windowMinutes]*minute
+	runs    runs
+}
+
+// New returns a Page that has seen nothing.
+func New(cfg Config) *Page {
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	return &Page{now: cfg.Now, started: cfg.Now()}
+}
+
+// Observe counts a decision in the minute in which it was made. It is a
+// [middleware.Observer].
+func (p *Page) Observe(_ *http.Request, d middleware.Decision) {
+	if d.Time.IsZero() {
+		d.Time = p.now()
+	}
+	start := d.Time.Truncate(time.Minute)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	slot := p.slot(start)
+	if *slot == nil || (*slot).start.Before(start) {
+		*slot = newMinute(start)
+	}
+	// A response that took over an hour finds a later minute in its place.
+	if (*slot).start.Equal(start) {
+		(*slot).add(&d)
+	}
+	if d.Identity.Caller != "" {
+		p.runs.add(clip(d.Identity.Caller), labelOf(&d), d.Time)
+	}
+}
+
+func (p *Page) slot(start time.Time) **minute {
+	return &p.minutes[uint64(start.Unix()/60)%windowMinutes]
+}
+
+// A minute is all that is kept of the decisions made in one.
+type minute struct {
+	start time.Time
+	// tiers is bounded by the policy: the middleware files unknown tiers as T2.
+	tiers    map[identity.Tier]*counts
+	rankings [rankingCount]*topk.Sketch[label]
+
+	degraded, impostors int64
+	storeRequests       int64
+	storeWait           time.Duration
+	slowestStoreWait    time.Duration
+}
+
+// The rankings of a minute.
+const (
+	busiest = iota
+	mostRefused
+	errorBodies
+	signatureFailures
+	rankingCount
+)
+
+// A label describes the latest request under a key.
+type label struct {
+	Tier identity.Tier `json:"tier"`
+	Kind identity.Kind `json:"kind,omitempty"`
+	// Cause is the limit that refused it, or else the reason.
+	Cause string `json:"cause,omitempty"`
+}
+
+func labelOf(d *middleware.Decision) label {
+	return label{Tier: d.Identity.Tier, Kind: d.Identity.Kind, Cause: cmp.Or(d.Limit, string(d.Reason))}
+}
+
+func newMinute(start time.Time) *minute {
+	m := &minute{start: start, tiers: map[identity.Tier]*counts{}}
+	for i := range m.rankings {
+		m.rankings[i] = topk.New[label](keysPerMinute)
+	}
+	return m
+}
+
+func (m *minute) add(d *middleware.Decision) {
+	id := &d.Identity
+	if m.tiers[id.Tier] == nil {
+		m.tiers[id.Tier] = &counts{}
+	}
+	m.tiers[id.Tier].add(countsOf(d))
+
+	rank := func(ranking int, key string) {
+		if key != "" {
+			*m.rankings[ranking].Add(clip(key), 1) = labelOf(d)
+		}
+	}
+	rank(busiest, id.Caller)
+	if d.Outcome == middleware.OutcomeRefused || d.Outcome == middleware.OutcomeWouldRefuse {
+		rank(mostRefused, id.Caller)
+	}
+	if d.ErrorBody {
+		rank(errorBodies, d.Endpoint)
+	}
+	if s := id.Signature; s != nil && (s.Outcome == signature.Invalid || s.Outcome == signature.Unverified) {
+		rank(signatureFailures, cmp.Or(string(s.Reason), string(s.Outcome)))
+	}
+
+	m.degraded += one(d.Degraded)
+	m.impostors += one(id.Claim != nil && id.Claim.Verdict == identity.VerdictImpostor)
+	m.storeRequests += one(d.StoreLatency > 0)
+	m.storeWait += d.StoreLatency
+	m.slowestStoreWait = max(m.slowestStoreWait, d.StoreLatency)
+}
+
+func clip(key string) string {
+	return strings.ToValidUTF8(key[:min(len(key), maxKeyBytes)], "?")
+}
