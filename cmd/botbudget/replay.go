@@ -1,0 +1,188 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/temoto/robotstxt"
+	"golang.org/x/term"
+
+	"github.com/botbudget/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/internal/replay"
+	"github.com/botbudget/botbudget/middleware/configfile"
+)
+
+type replayCommand struct {
+	Config string        `placeholder:"FILE" help:"The policy to try. Without it, the default policy."`
+	JSON   bool          `help:"Print the report as JSON."`
+	HTML   string        `placeholder:"FILE" help:"Also write the report, with charts, to one HTML file."`
+	Robots string        `placeholder:"FILE" help:"A robots.txt, to list the bots that ignored it."`
+	Window time.Duration `default:"5m" help:"How far out of time order lines may be."`
+	Logs   []string      `arg:"" optional:"" name:"log" help:"Access or decision logs, plain or gzipped. None, or -, is standard input."`
+}
+
+func (c *replayCommand) Run(ctx context.Context, s streams) error {
+	cfg, err := c.config()
+	if err != nil {
+		return wrongCall{err}
+	}
+	var logs logFiles
+	defer logs.close()
+	if err := logs.open(c.Logs, s.in); err != nil {
+		return wrongCall{err}
+	}
+	if page, err := os.Stat(c.HTML); err == nil && logs.has(page) {
+		return wrongCall{fmt.Errorf("--html %s would overwrite a log; name another file", c.HTML)}
+	}
+	if isTerminal(s.in) && len(c.Logs) == 0 {
+		return wrongCall{errors.New("name a log, or pipe one to standard input")}
+	}
+
+	clearBar := logs.showProgress(s.err)
+	report, err := replay.Run(ctx, cfg, logs.sources)
+	clearBar()
+	if err != nil {
+		return err
+	}
+	// A page that cannot be written does not cost the run its report.
+	return errors.Join(c.print(s.out, report), c.writePage(report))
+}
+
+func (c *replayCommand) config() (cfg replay.Config, err error) {
+	if cfg.Window = c.Window; c.Window <= 0 {
+		return cfg, errors.New("--window must be a positive duration, such as 5m")
+	}
+	if c.Config != "" {
+		if cfg.Policy, err = configfile.Load(c.Config); err != nil {
+			return cfg, err
+		}
+	}
+	if c.Robots != "" {
+		text, err := readTextFile(c.Robots)
+		if err == nil {
+			cfg.Robots, err = robotstxt.FromBytes(text)
+		}
+		if err != nil {
+			return cfg, fmt.Errorf("--robots %s: %w", c.Robots, err)
+		}
+	}
+	return cfg, nil
+}
+
+func (c *replayCommand) print(w io.Writer, report *replay.Report) error {
+	if !c.JSON {
+		return report.WriteText(w)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
+
+func (c *replayCommand) writePage(report *replay.Report) error {
+	if c.HTML == "" {
+		return nil
+	}
+	var page bytes.Buffer
+	if err := report.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(c.HTML, page.Bytes(), 0o666)
+}
+
+// logFiles are the logs of one replay.
+type logFiles struct {
+	sources []accesslog.Source
+	files   []*os.File
+	infos   []os.FileInfo
+}
+
+func (l *logFiles) open(paths []string, stdin io.Reader) error {
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	for i, path := range paths {
+		if path == "-" {
+			if slices.Contains(paths[:i], path) {
+				return errors.New("standard input is named twice")
+			}
+			l.sources = append(l.sources, accesslog.Source{Name: "standard input", Reader: stdin})
+			continue
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		l.files = append(l.files, f)
+		switch info, err := f.Stat(); {
+		case err != nil:
+			return err
+		case info.IsDir():
+			return fmt.Errorf("%s is a folder; name the logs in it", path)
+		case l.has(info):
+			return fmt.Errorf("%s is named twice, which would double its traffic", path)
+		default:
+			l.infos = append(l.infos, info)
+		}
+		l.sources = append(l.sources, accesslog.Source{Name: path, Reader: f})
+	}
+	return nil
+}
+
+func (l *logFiles) has(info os.FileInfo) bool {
+	return slices.ContainsFunc(l.infos, func(other os.FileInfo) bool { return os.SameFile(info, other) })
+}
+
+func (l *logFiles) close() {
+	for _, f := range l.files {
+		_ = f.Close()
+	}
+}
+
+// size returns the bytes to be read, or -1 if a pipe makes that unknown.
+func (l *logFiles) size() (total int64) {
+	for _, info := range l.infos {
+		if !info.Mode().IsRegular() {
+			return -1
+		}
+		total += info.Size()
+	}
+	if len(l.infos) < len(l.sources) || total == 0 {
+		return -1
+	}
+	return total
+}
+
+// showProgress draws a bar as the sources are read, if w is a terminal.
+func (l *logFiles) showProgress(w io.Writer) (clearBar func()) {
+	if !isTerminal(w) {
+		return func() {}
+	}
+	bar := progressbar.NewOptions64(l.size(),
+		progressbar.OptionSetWriter(w), progressbar.OptionSetDescription("replaying"), progressbar.OptionShowBytes(true),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+	for i := range l.sources {
+		l.sources[i].Reader = io.TeeReader(l.sources[i].Reader, progress{bar})
+	}
+	return func() { _ = bar.Finish() }
+}
+
+// progress hides the bar's errors: a live log may outgrow its size.
+type progress struct{ bar *progressbar.ProgressBar }
+
+func (p progress) Write(b []byte) (int, error) {
+	_ = p.bar.Add(len(b))
+	return len(b), nil
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}

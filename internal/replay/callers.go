@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware"
+)
+
+const (
+	// generationSize is how many other callers must appear before an idle one may
+	// be forgotten. The table holds twice as many.
+	generationSize = 100_000
+
+	pause, tirelessFor = 5 * 60, 60 * 60 // seconds
+)
+
+// windows are the spans that limits are suggested for.
+var windows = [...]struct {
+	name    string
+	seconds int64
+}{{"minute", 60}, {"hour", 60 * 60}, {"day", 24 * 60 * 60}}
+
+// A callerTable follows each caller's rates and pauses. When it is full, the
+// callers idle for longest are summed up and forgotten.
+type callerTable struct {
+	size          int
+	recent, older map[callerKey]*caller
+	forgot        bool
+
+	peaks         map[identity.Tier]*[len(windows)]histogram
+	tireless      []Tireless
+	tirelessCount int64
+}
+
+type callerKey struct {
+	tier identity.Tier
+	name string
+}
+
+type caller struct {
+	spent            [len(windows)]struct{ now, peak int64 }
+	current, longest stretch
+}
+
+// A stretch is a run of requests with no pause, in Unix seconds.
+type stretch struct{ first, last, requests int64 }
+
+func (s stretch) seconds() int64 { return s.last - s.first }
+
+func newCallerTable(size int) *callerTable {
+	return &callerTable{size: size, recent: map[callerKey]*caller{}, peaks: map[identity.Tier]*[len(windows)]histogram{}}
+}
+
+// add counts a request that asked cost of its tier's own limits.
+func (t *callerTable) add(d *middleware.Decision, cost int64) {
+	c, now := t.find(callerKey{d.Identity.Tier, d.Identity.Caller}), d.Time.Unix()
+	for i, w := range windows {
+		s := &c.spent[i]
+		if now/w.seconds != c.current.last/w.seconds {
+			s.now = 0
+		}
+		s.now += cost
+		s.peak = max(s.peak, s.now)
+	}
+	if c.current.requests == 0 || now-c.current.last >= pause {
+		c.current = stretch{first: now}
+	}
+	c.current.last = now
+	c.current.requests++
+	if c.current.seconds() >= c.longest.seconds() {
+		c.longest = c.current
+	}
+}
+
+func (t *callerTable) find(key callerKey) *caller {
+	c := t.recent[key]
+	if c != nil {
+		return c
+	}
+	if c = t.older[key]; c == nil {
+		c = new(caller)
+	}
+	delete(t.older, key)
+	if len(t.recent) >= t.size {
+		t.forgot = t.forgot || len(t.older) > 0
+		t.sumUp(t.older)
+		t.older, t.recent = t.recent, map[callerKey]*caller{}
+	}
+	t.recent[key] = c
+	return c
+}
+
+// finish sums up the callers that are left.
+func (t *callerTable) finish() {
+	t.sumUp(t.older)
+	t.sumUp(t.recent)
+}
+
+func (t *callerTable) sumUp(callers map[callerKey]*caller) {
+	for key, c := range callers {
+		if c.spent[0].peak > 0 {
+			if t.peaks[key.tier] == nil {
+				t.peaks[key.tier] = &[len(windows)]histogram{{}, {}, {}}
+			}
+			for i, s := range c.spent {
+				t.peaks[key.tier][i].add(s.peak)
+			}
+		}
+		if s := c.longest; s.seconds() >= tirelessFor {
+			t.tirelessCount++
+			t.tireless = append(t.tireless, Tireless{
+				Caller: key.name, Tier: key.tier, Requests: s.requests,
+				From: time.Unix(s.first, 0).UTC(), To: time.Unix(s.last, 0).UTC(),
+			})
+		}
+	}
+	slices.SortFunc(t.tireless, func(a, b Tireless) int {
+		return cmp.Or(cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Caller, b.Caller))
+	})
+	t.tireless = t.tireless[:min(len(t.tireless), listed)]
+}

@@ -1,0 +1,185 @@
+package replay
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/internal/recorded"
+	"github.com/botbudget/botbudget/middleware"
+)
+
+const maxKnownNetworks = 1 << 16
+
+// An engine puts entries to a real Middleware, one at a time.
+type engine struct {
+	middleware *middleware.Middleware
+	handler    http.Handler
+	// host stands in where a log names none.
+	host string
+	// networks remembers the recorded networks, for a signer that is decided
+	// again as unsigned: its own record has none.
+	networks map[netip.Addr]string
+
+	entry    *accesslog.Entry
+	request  request
+	response discard
+	decision middleware.Decision
+}
+
+func newEngine(policy middleware.Config) (*engine, error) {
+	e := &engine{networks: map[netip.Addr]string{}, request: request{header: http.Header{}}, response: discard{}}
+	if len(policy.Origins) > 0 {
+		if u, err := url.Parse(policy.Origins[0]); err == nil {
+			e.host = u.Host
+		}
+	}
+	m, err := middleware.New(e.offline(policy))
+	if err != nil {
+		return nil, err
+	}
+	e.middleware, e.handler = m, m.Handler(http.HandlerFunc(e.answer))
+	return e, nil
+}
+
+func (e *engine) close() { _ = e.middleware.Close() }
+
+// offline keeps a policy's budgets, and takes all else from the log. It names
+// what it keeps, so that no option can bring the network in unnoticed.
+func (e *engine) offline(policy middleware.Config) middleware.Config {
+	cfg := middleware.Config{
+		Mode:                 middleware.Shadow,
+		Signatures:           middleware.Signatures{PinnedOnly: true},
+		Crawlers:             middleware.Crawlers{Disabled: true, Extra: policy.Crawlers.Extra},
+		Tiers:                maps.Clone(policy.Tiers),
+		Routes:               slices.Clone(policy.Routes),
+		DisableBuiltInRoutes: policy.DisableBuiltInRoutes,
+		MaxCallers:           policy.MaxCallers,
+		Resolvers: []middleware.Resolver{
+			{Name: "recorded", Resolver: recorded.Resolver(e.recordedIdentity)},
+			{Name: "host", Before: identity.SourceAddress, Resolver: identity.ResolverFunc(e.namedClient)},
+		},
+		Observe: func(_ *http.Request, d middleware.Decision) { e.decision = d },
+		Logger:  slog.New(slog.DiscardHandler),
+		Now:     func() time.Time { return e.entry.Time },
+	}
+	for name, tier := range cfg.Tiers {
+		tier.Mode = ""
+		cfg.Tiers[name] = tier
+	}
+	for i := range cfg.Routes {
+		route := &cfg.Routes[i]
+		route.Mode = ""
+		if !route.Exempt && (route.Cost == 0 || route.Estimate != nil) {
+			route.Estimate = e.recordedEstimate(route.Name)
+		}
+	}
+	if n := policy.Networks; n.Lookup != nil || len(n.Ranges) > 0 {
+		cfg.Networks.Lookup = e.recordedNetwork(n.Lookup)
+		cfg.Networks.Ranges = slices.DeleteFunc(slices.Clone(n.Ranges), needsDownload)
+	}
+	return cfg
+}
+
+func needsDownload(r middleware.NetworkRanges) bool { return r.File == "" }
+
+// decide returns the entry's Decision, which holds until the next call.
+func (e *engine) decide(entry *accesslog.Entry) *middleware.Decision {
+	e.entry = entry
+	clear(e.response)
+	e.handler.ServeHTTP(e.response, e.request.rebuild(entry, e.host))
+	return &e.decision
+}
+
+// answer plays the part of the application.
+func (e *engine) answer(w http.ResponseWriter, r *http.Request) {
+	if e.entry.Cache != "" {
+		w.Header().Set("X-Cache", e.entry.Cache)
+	}
+	refused := e.entry.Status == http.StatusTooManyRequests
+	if d := e.entry.Decision; d != nil {
+		refused = d.Outcome == string(middleware.OutcomeRefused)
+		if d.Failed {
+			middleware.MarkFailed(r.Context())
+		}
+		if d.Outcome == string(middleware.OutcomeAllowed) && d.Cost != d.Estimate {
+			middleware.ReportCost(r.Context(), d.Cost)
+		}
+	}
+	// A limiter's refusal hides what the application would have said.
+	if !refused {
+		w.WriteHeader(e.entry.Status)
+	}
+}
+
+func (e *engine) recordedIdentity() (identity.Identity, bool) {
+	d := e.entry.Decision
+	if d == nil {
+		return identity.Identity{}, false
+	}
+	id := identity.Identity{
+		Tier: identity.Tier(keep(d.Tier)), Caller: keep(d.Caller), Domain: keep(d.Domain),
+		Addr: e.entry.Addr, Kind: identity.Kind(keep(d.Kind)),
+	}
+	id.Source, id.Subject, _ = strings.Cut(id.Caller, ":")
+	if _, known := userAgentOf[id.Kind]; !known {
+		id.Kind = identity.KindOtherBot
+	}
+	if d.Crawler != "" {
+		id.Claim = &identity.Claim{Crawler: d.Crawler, Verdict: identity.Verdict(d.CrawlerVerdict)}
+	}
+	return id, true
+}
+
+// namedClient keeps apart the clients of a server that logs host names.
+func (e *engine) namedClient(context.Context, identity.Request) (identity.Identity, error) {
+	if e.entry.Addr.IsValid() || e.entry.Client == "" || e.entry.Client == "-" {
+		return identity.Identity{}, identity.ErrNoMatch
+	}
+	return identity.Identity{Tier: identity.TierAnonymous, Subject: e.entry.Client}, nil
+}
+
+// recordedEstimate replaces a route's Estimate, which would need the body.
+func (e *engine) recordedEstimate(route string) func(*http.Request) int64 {
+	return func(*http.Request) int64 {
+		if d := e.entry.Decision; d != nil && d.Route == route {
+			return d.Estimate
+		}
+		return 0
+	}
+}
+
+func (e *engine) recordedNetwork(lookup func(netip.Addr) string) func(netip.Addr) string {
+	return func(addr netip.Addr) string {
+		if d := e.entry.Decision; d != nil && d.Network != "" && e.networks[addr] != d.Network {
+			if len(e.networks) >= maxKnownNetworks {
+				clear(e.networks)
+			}
+			e.networks[addr] = keep(d.Network)
+		}
+		if owner := e.networks[addr]; owner != "" || lookup == nil {
+			return owner
+		}
+		return lookup(addr)
+	}
+}
+
+// maxKept is the longest that an identity.Identity's Caller can be.
+const maxKept = 300
+
+// keep returns a bounded copy of a log's text, which lets go of its line.
+func keep(s string) string { return strings.Clone(s[:min(len(s), maxKept)]) }
+
+type discard http.Header
+
+func (d discard) Header() http.Header       { return http.Header(d) }
+func (discard) Write(p []byte) (int, error) { return len(p), nil }
+func (discard) WriteHeader(int)             {}

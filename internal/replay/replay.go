@@ -1,0 +1,98 @@
+// Package replay runs logged requests through the middleware in shadow mode, on
+// the log's clock and with no network, and reports what a policy would have done.
+//
+// Every figure is counted from the middleware's own Decisions. Every table is
+// bounded, so memory does not grow with the number of lines.
+package replay
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/temoto/robotstxt"
+
+	"github.com/botbudget/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/middleware"
+)
+
+// Config configures [Run].
+type Config struct {
+	_ [0]func()
+
+	// Policy is the policy to try. Its modes, store, resolvers, observer and
+	// clock are not used. The zero value is the default policy.
+	Policy middleware.Config
+	// Window is how far out of order lines may be; see [accesslog.NewReader].
+	Window time.Duration
+	// Robots, if set, is the robots.txt to hold bots to.
+	Robots *robotstxt.RobotsData
+}
+
+// Run replays the sources, merged in time order.
+func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, error) {
+	e, err := newEngine(cfg.Policy)
+	if err != nil {
+		return nil, err
+	}
+	defer e.close()
+	t := newTally(cfg)
+	reader := accesslog.NewReader(sources, cfg.Window)
+	if err := each(ctx, reader, func(entry *accesslog.Entry) { t.add(entry, e.decide(entry)) }); err != nil {
+		return nil, err
+	}
+	return t.report(reader.Stats()), nil
+}
+
+const batchSize, batchesInFlight = 512, 4
+
+// each calls do for every entry, while another goroutine parses the next ones.
+// If ctx ends first, that goroutine lasts until its pending read returns.
+func each(ctx context.Context, reader *accesslog.Reader, do func(*accesslog.Entry)) error {
+	full, empty := make(chan []accesslog.Entry, batchesInFlight), make(chan []accesslog.Entry, batchesInFlight)
+	for range batchesInFlight {
+		empty <- make([]accesslog.Entry, 0, batchSize)
+	}
+	var err error // belongs to the parser until it closes full
+	go func() {
+		defer close(full)
+		for err == nil {
+			select {
+			case batch := <-empty:
+				batch, err = fill(reader, batch)
+				full <- batch
+			case <-ctx.Done():
+				err = ctx.Err()
+			}
+		}
+	}()
+	for ctx.Err() == nil {
+		select {
+		case batch, more := <-full:
+			if !more {
+				if errors.Is(err, io.EOF) {
+					return nil
+				}
+				return err
+			}
+			for i := range batch {
+				do(&batch[i])
+			}
+			empty <- batch[:0]
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+func fill(reader *accesslog.Reader, batch []accesslog.Entry) ([]accesslog.Entry, error) {
+	for len(batch) < cap(batch) {
+		entry, err := reader.Next()
+		if err != nil {
+			return batch, err
+		}
+		batch = append(batch, entry)
+	}
+	return batch, nil
+}

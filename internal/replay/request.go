@@ -1,0 +1,91 @@
+package replay
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/accesslog"
+)
+
+// unknownBody is the ContentLength of a request that can never be told to be a
+// repeat of another.
+const unknownBody = -1
+
+// userAgentOf holds a User-Agent of each kind that claims no crawler. The
+// decision log has only the kind, and a preflight's route depends on it.
+var userAgentOf = map[identity.Kind]string{
+	identity.KindBrowser:   "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+	identity.KindSearchBot: "MojeekBot",
+	identity.KindAICrawler: "Bytespider",
+	identity.KindAIAgent:   "meta-externalfetcher",
+	identity.KindSEOBot:    "MJ12bot",
+	identity.KindTool:      "curl/8",
+	identity.KindOtherBot:  "",
+}
+
+// A request is the memory that each entry's http.Request is built in.
+type request struct {
+	http      http.Request
+	url       url.URL
+	header    http.Header
+	userAgent [1]string
+}
+
+// rebuild returns as much of the request as the entry tells. It holds until the
+// next call.
+func (q *request) rebuild(entry *accesslog.Entry, defaultHost string) *http.Request {
+	clear(q.header)
+	maps.Copy(q.header, entry.Header)
+	q.userAgent[0] = entry.UserAgent
+	q.header["User-Agent"] = q.userAgent[:]
+	q.url = parseTarget(entry.Target)
+	q.http = http.Request{
+		Method: cmp.Or(entry.Method, "-"), URL: &q.url, Host: cmp.Or(entry.Host, q.url.Host, defaultHost),
+		Header: q.header, Body: http.NoBody,
+	}
+	if entry.Addr.IsValid() {
+		q.http.RemoteAddr = netip.AddrPortFrom(entry.Addr, 0).String()
+	}
+	switch m := entry.Method; {
+	case entry.Decision != nil:
+		q.restore(entry.Decision)
+	case entry.HasBody, entry.NotHTTP, m == http.MethodPost, m == http.MethodPut, m == http.MethodPatch:
+		q.http.ContentLength = unknownBody
+	}
+	return &q.http
+}
+
+// restore adds stand-ins for what the decision log sums up.
+func (q *request) restore(d *accesslog.Decision) {
+	if d.Variant == "unique" {
+		q.http.ContentLength = unknownBody
+	} else {
+		q.url.RawQuery = d.Variant
+	}
+	if d.Marked {
+		q.header.Set("Retry-Attempt", "1")
+	}
+	if d.Route == "preflight" {
+		q.header.Set("Origin", "null")
+		q.header.Set("Access-Control-Request-Method", http.MethodGet)
+	}
+	q.userAgent[0] = userAgentOf[identity.Kind(d.Kind)]
+}
+
+// parseTarget reads a request target as net/http does. One that net/http would
+// reject was still logged by some server, so it is taken literally.
+func parseTarget(target string) url.URL {
+	path, query, _ := strings.Cut(target, "?")
+	if !strings.HasPrefix(path, "/") || strings.Contains(path, "%") {
+		if u, err := url.ParseRequestURI(path); err == nil {
+			u.RawQuery = query
+			return *u
+		}
+	}
+	return url.URL{Path: path, RawQuery: query}
+}

@@ -1,0 +1,175 @@
+package replay
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/internal/testenv"
+	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/signature"
+)
+
+const origin = "https://api.example"
+
+func mixedPolicy() middleware.Config {
+	minute := func(per middleware.Per, quota int64) middleware.Limit {
+		return middleware.Limit{Name: string(per), Per: per, Quota: quota, Window: time.Minute}
+	}
+	blocking := minute("caller", 40)
+	blocking.Block = 20 * time.Second
+	return middleware.Config{
+		Mode: middleware.Shadow, Origins: []string{origin}, Crawlers: middleware.Crawlers{Disabled: true},
+		Account: func(r *http.Request) (middleware.Account, error) {
+			return middleware.Account{ID: r.Header.Get("Account")}, nil
+		},
+		Networks: middleware.Networks{Lookup: func(addr netip.Addr) string {
+			if netip.MustParsePrefix("198.51.100.0/24").Contains(addr) {
+				return "cloud"
+			}
+			return ""
+		}},
+		Tiers: map[identity.Tier]middleware.Tier{
+			"account": {Limits: []middleware.Limit{minute("caller", 120), minute("all", 120)}},
+			"T0":      {Limits: []middleware.Limit{minute("domain", 30)}},
+			"T2":      {Limits: []middleware.Limit{blocking, minute("prefix", 50), minute("network", 50)}},
+		},
+		Routes: []middleware.Route{
+			{Name: "health", Match: []string{"/healthz"}, Exempt: true},
+			{Name: "docs", Match: []string{"GET /docs/"}, Unmetered: []identity.Tier{"T0"}, HitCost: new(int64(0))},
+			{Name: "scan", Match: []string{"/scan"}, Cost: 5, Deny: []identity.Kind{identity.KindSEOBot, identity.KindOtherBot}},
+			{Name: "chat", Match: []string{"POST /chat"}, Estimate: func(r *http.Request) int64 { return r.ContentLength }},
+		},
+	}
+}
+
+// unlistedSigner serves its key directory on loopback, and lets cfg fetch it.
+func unlistedSigner(t *testing.T, cfg *middleware.Config) *signature.Signer {
+	key, err := signature.GenerateKey()
+	require.NoError(t, err)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(map[string][]*signature.Key{"keys": {key.Public()}})
+	}))
+	t.Cleanup(server.Close)
+	cfg.Signatures = middleware.Signatures{InsecureAllowPrivate: true, RootCAs: x509.NewCertPool()}
+	cfg.Signatures.RootCAs.AddCert(server.Certificate())
+	signer, err := signature.NewSigner(signature.SignerConfig{Key: key, Agent: server.URL})
+	require.NoError(t, err)
+	return signer
+}
+
+func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
+
+func mixedRequest(rng *rand.Rand) *http.Request {
+	method, target, _ := strings.Cut(pick(rng, "GET /items/1", "GET /items/1?page=2", "GET /a%2Fb//c", "GET /docs/a", "GET /healthz",
+		"GET /app.js", "POST /scan", "OPTIONS /scan", "POST /chat", "POST /chat"), " ")
+	var body io.Reader
+	if method == http.MethodPost {
+		body = strings.NewReader(strings.Repeat("x", pick(rng, 1, 2, 3, 8, 8, 45)))
+	}
+	r := httptest.NewRequest(method, origin+target, body)
+	r.RemoteAddr = fmt.Sprintf(pick(rng, "192.0.2.%d:1", "198.51.100.%d:1", "[2001:db8:0:%d::1]:1"), rng.IntN(3))
+	r.Header.Set("User-Agent", pick(rng, firefox, firefox, googlebot, ahrefs, "curl/8"))
+	if method == http.MethodOptions {
+		r.Header.Set("Origin", "https://app.example")
+		r.Header.Set("Access-Control-Request-Method", "POST")
+	}
+	r.Header.Set("Idempotency-Key", pick(rng, "", "a", "b"))
+	r.Header.Set("X-Stainless-Retry-Count", pick(rng, "0", "0", "0", "0", "0", "0", "0", "1"))
+	r.Header.Set("Account", pick(rng, "", "", "", "", "ada", "b b"))
+	return r
+}
+
+func mixedAnswers(rng *rand.Rand) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/chat" {
+			middleware.ReportCost(r.Context(), rng.Int64N(12))
+		}
+		w.Header().Set("X-Cache", pick(rng, "", "HIT", "MISS"))
+		switch answer := pick(rng, "200", "200", "200", "200", "200", "200", "404", "429", "500", "error body", "marked"); answer {
+		case "error body":
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, `{"error":"busy"}`)
+		case "marked":
+			middleware.MarkFailed(r.Context())
+		default:
+			status, _ := strconv.Atoi(answer)
+			w.WriteHeader(status)
+		}
+	}
+}
+
+// shadowRun sends seeded traffic through a live middleware.
+func shadowRun(t *testing.T, seed uint64, clock *testenv.Clock, observers ...middleware.Observer) *middleware.Middleware {
+	rng, cfg := rand.New(rand.NewPCG(seed, 0)), mixedPolicy()
+	signer := unlistedSigner(t, &cfg)
+	cfg.Now, cfg.Logger, cfg.Observe = clock.Now, slog.New(slog.DiscardHandler), middleware.Observers(observers...)
+	m, err := middleware.New(cfg)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = m.Close() })
+	handler := m.Handler(mixedAnswers(rng))
+	for range 4000 {
+		clock.Step(time.Duration(rng.Int64N(int64(200 * time.Millisecond))))
+		r := mixedRequest(rng)
+		if rng.IntN(4) == 0 {
+			require.NoError(t, signer.Sign(r, clock.Now()))
+		}
+		handler.ServeHTTP(httptest.NewRecorder(), r)
+	}
+	return m
+}
+
+func TestAShadowRunsLogReplaysToTheSameDecisions(t *testing.T) {
+	type verdict struct {
+		Cause
+		Caller, Retry string
+		Outcome       middleware.Outcome
+		Cost          int64
+	}
+	verdictOf := func(d *middleware.Decision) verdict {
+		return verdict{Cause{d.Identity.Tier, d.Route, d.Reason, d.Limit, d.Per}, d.Identity.Caller, string(d.Retry), d.Outcome, d.Cost}
+	}
+	for seed := range uint64(4) {
+		var log strings.Builder
+		format := []slog.Handler{slog.NewJSONHandler(&log, nil), slog.NewTextHandler(&log, nil)}[seed%2]
+		var live []verdict
+		seen := map[string]bool{}
+		shadowRun(t, seed, new(testenv.Clock), middleware.LogObserver(slog.New(format)), func(_ *http.Request, d middleware.Decision) {
+			live = append(live, verdictOf(&d))
+			for _, word := range []string{string(d.Identity.Tier), string(d.Reason), string(d.Per), d.Route, string(d.Outcome)} {
+				seen[word] = true
+			}
+		})
+		for _, word := range strings.Fields("account T0 T2 blocked cost-too-high retry-budget-exceeded kind-denied domain prefix network all preflight assets unmetered exempt") {
+			assert.True(t, seen[word], "the run of seed %d has no %s", seed, word)
+		}
+
+		// The replay has no source of networks but the log.
+		policy := mixedPolicy()
+		policy.Networks = middleware.Networks{Ranges: []middleware.NetworkRanges{{Owner: "cloud", URL: "https://127.0.0.1/ranges"}}}
+		e, err := newEngine(policy)
+		require.NoError(t, err)
+		reader, i := accesslog.NewReader([]accesslog.Source{{Name: "log", Reader: strings.NewReader(log.String())}}, time.Minute), 0
+		require.NoError(t, each(t.Context(), reader, func(entry *accesslog.Entry) {
+			require.Equal(t, live[i], verdictOf(e.decide(entry)), "seed %d, request %d", seed, i)
+			i++
+		}))
+		assert.Len(t, live, i)
+		e.close()
+	}
+}
