@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	exitOK        = 0
-	exitFailed    = 1
-	exitWrongCall = 2
+	exitOK           = 0
+	exitFailed       = 1
+	exitWrongCall    = 2
+	exitInconclusive = 3
 )
 
 // commands lists the subcommands. Each has a file of its own and a method
@@ -23,6 +24,8 @@ const (
 type commands struct {
 	Verify verifyCommand `cmd:"" help:"Check the Web Bot Auth signature of a saved request."`
 	Proxy  proxyCommand  `cmd:"" help:"Hold callers to their budgets in front of another server."`
+	Replay replayCommand `cmd:"" help:"Run logs through a policy, and report what it would have refused."`
+	Probe  probeCommand  `cmd:"" help:"Check that a service of your own enforces the limit it advertises."`
 }
 
 // streams are a command's standard input, output and error.
@@ -34,8 +37,11 @@ type streams struct {
 // A wrongCall is a fault in the arguments or in a file that they name.
 type wrongCall struct{ error }
 
-// errReported fails a command whose output has already said why.
-var errReported = errors.New("reported")
+// These end a command whose output has already said why.
+var (
+	errReported     = errors.New("reported")
+	errInconclusive = errors.New("inconclusive")
+)
 
 func main() {
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
@@ -66,6 +72,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	case errors.Is(err, errReported):
 		return exitFailed
+	case errors.Is(err, errInconclusive):
+		return exitInconclusive
 	}
 	fmt.Fprintf(stderr, "botbudget: %v\n", err)
 	if errors.As(err, new(wrongCall)) {

@@ -4,31 +4,27 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
-	"time"
 
 	"github.com/botbudget/botbudget/internal/proxy"
 	"github.com/botbudget/botbudget/limiter/redisstore"
+	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
-const shutdownGrace = 20 * time.Second
-
 type proxyCommand struct {
-	Config   string `required:"" placeholder:"FILE" help:"The policy, in YAML."`
-	Listen   string `required:"" placeholder:"ADDR" help:"Where to listen, such as :8080. Port 0 picks a free one."`
-	Upstream string `required:"" placeholder:"URL" help:"The server to forward to, such as http://127.0.0.1:3000."`
-	Redis    string `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
+	Config      string `required:"" placeholder:"FILE" help:"The policy, in YAML."`
+	Listen      string `required:"" placeholder:"ADDR" help:"Where to listen, such as :8080. Port 0 picks a free one."`
+	Upstream    string `required:"" placeholder:"URL" help:"The server to forward to, such as http://127.0.0.1:3000."`
+	Redis       string `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
+	Admin       string `placeholder:"ADDR" help:"Where to serve /metrics and the status page. It has no authentication, so keep it private."`
+	DecisionLog string `placeholder:"FILE" help:"Append a JSON line for each request to this file, or to standard output for -."`
 }
 
 func (c *proxyCommand) Run(ctx context.Context, std streams) error {
-	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
-		return wrongCall{fmt.Errorf("--listen %q: use a host and port, such as :8080 or 127.0.0.1:8080", c.Listen)}
-	}
 	cfg, err := configfile.Load(c.Config)
 	if err != nil {
 		return wrongCall{err}
@@ -44,46 +40,75 @@ func (c *proxyCommand) Run(ctx context.Context, std streams) error {
 		defer store.Close()
 		cfg.Store, storeKind = store, "redis"
 	}
+	if c.DecisionLog != "" {
+		out := std.out
+		if c.DecisionLog != "-" {
+			file, err := os.OpenFile(c.DecisionLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+			if err != nil {
+				return wrongCall{fmt.Errorf("--decision-log: %w", err)}
+			}
+			defer file.Close()
+			out = file
+		}
+		cfg.Observe = middleware.LogObserver(slog.New(slog.NewJSONHandler(out, nil)))
+	}
+	var admin *proxy.Admin
+	if c.Admin != "" {
+		admin = proxy.NewAdmin()
+		cfg.Observe = middleware.Observers(cfg.Observe, admin.Observe)
+	}
 	handler, err := proxy.New(cfg, c.Upstream)
 	if err != nil {
 		return wrongCall{err}
 	}
 	defer handler.Close()
 
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignalled(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	background.Go(func() { c.reloadOn(ctx, hangups, handler, log) })
 
-	listener, err := net.Listen("tcp", c.Listen)
+	listener, err := listen("--listen", c.Listen)
 	if err != nil {
 		return err
+	}
+	defer listener.Close()
+	if admin != nil {
+		private, err := listen("--admin", c.Admin)
+		if err != nil {
+			return err
+		}
+		log.Info("botbudget: serving metrics and status", "admin", private.Addr().String())
+		background.Go(func() {
+			if err := serve(ctx, private, admin.Handler(handler), log); err != nil {
+				log.Error("botbudget: the admin server stopped", "error", err)
+			}
+		})
 	}
 	log.Info("botbudget: listening", "addr", listener.Addr().String(), "upstream", c.Upstream, "mode", cfg.Mode, "store", storeKind)
 	return serve(ctx, listener, handler, log)
 }
 
-// serve answers until ctx ends, then gives requests in flight time to finish.
-// Bodies have no deadline, because uploads and streams may take any time.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+// reloadOn reads the policy file again at each signal, until ctx ends.
+func (c *proxyCommand) reloadOn(ctx context.Context, signals <-chan os.Signal, p *proxy.Proxy, log *slog.Logger) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+		}
+		cfg, err := configfile.Load(c.Config)
+		if err == nil {
+			err = p.Reload(cfg)
+		}
+		if err != nil {
+			log.Error("botbudget: the policy was not reloaded, and the old one stays in force", "error", err)
+		} else {
+			log.Info("botbudget: the policy was reloaded", "mode", cfg.Mode)
+		}
 	}
-	defer server.Close()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
-	defer cancel()
-	if err := server.Shutdown(grace); err != nil {
-		log.Warn("botbudget: stopping with requests still in flight", "waited", shutdownGrace)
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,7 +31,7 @@ type Proxy struct {
 	budget    *middleware.Middleware
 	transport *http.Transport
 	upstream  *url.URL
-	addresses *clientaddr.Finder
+	addresses atomic.Pointer[clientaddr.Finder]
 
 	log            *slog.Logger
 	upstreamErrors rate.Sometimes
@@ -51,13 +52,10 @@ func New(cfg middleware.Config, upstream string) (*Proxy, error) {
 		budget:         budget,
 		transport:      newTransport(),
 		upstream:       target,
-		addresses:      clientaddr.New(cfg.ClientIPHeader),
 		log:            cmp.Or(cfg.Logger, slog.Default()),
 		upstreamErrors: rate.Sometimes{Interval: time.Second},
 	}
-	for _, trusted := range cfg.TrustedProxies {
-		_ = p.addresses.Trust(trusted) // middleware.New has checked it
-	}
+	p.trustProxies(cfg)
 	p.Handler = budget.Handler(withoutSniffing(&httputil.ReverseProxy{
 		Rewrite:      p.rewrite,
 		Transport:    costTransport{p.transport},
@@ -65,6 +63,23 @@ func New(cfg middleware.Config, upstream string) (*Proxy, error) {
 		ErrorLog:     slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
 	}))
 	return p, nil
+}
+
+// Reload puts a new policy in force, as [middleware.Middleware.Reload] does.
+func (p *Proxy) Reload(cfg middleware.Config) error {
+	if err := p.budget.Reload(cfg); err != nil {
+		return err
+	}
+	p.trustProxies(cfg)
+	return nil
+}
+
+func (p *Proxy) trustProxies(cfg middleware.Config) {
+	addresses := clientaddr.New(cfg.ClientIPHeader)
+	for _, trusted := range cfg.TrustedProxies {
+		_ = addresses.Trust(trusted) // the middleware has checked it
+	}
+	p.addresses.Store(addresses)
 }
 
 // Close stops the middleware's background work and drops idle connections.
@@ -89,6 +104,7 @@ func newTransport() *http.Transport {
 	return &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout:   10 * time.Second,
+		ResponseHeaderTimeout: 10 * time.Minute, // as long as LLM SDKs wait
 		ExpectContinueTimeout: time.Second,
 		IdleConnTimeout:       90 * time.Second,
 		MaxIdleConns:          maxIdleConns,

@@ -25,7 +25,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	// the query, and a signature that the upstream checks may.
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
 
-	client, proxied := p.addresses.Client(r.In)
+	client, proxied := p.addresses.Load().Client(r.In)
 	for _, fields := range []http.Header{r.Out.Header, r.Out.Trailer} {
 		for name := range fields {
 			if p.forgeable(name, proxied) {
@@ -53,7 +53,7 @@ func (p *Proxy) forgeable(name string, proxied bool) bool {
 	switch {
 	case read == tierField, read == callerField, read == costField:
 		return true
-	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Header():
+	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Load().Header():
 		return !proxied || read != name
 	}
 	return false
