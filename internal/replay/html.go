@@ -30,7 +30,7 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		Sections []section
 	}{
 		CSS: chart.CSS, Span: r.span(), Remarks: r.remarks(), Sections: r.sections(),
-		Charts: []template.HTML{r.timeChart().HTML(), r.kindChart().HTML()},
+		Charts: []template.HTML{r.tierChart().HTML(), r.kindChart().HTML()},
 		Figures: []figure{
 			{"Requests", number(r.Requests), "in " + number(r.Lines) + " lines"},
 			{"Would be refused", number(r.Refused), percent(r.Refused, r.Requests) + " of requests"},
@@ -40,33 +40,38 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	})
 }
 
-func (r *Report) timeChart() chart.Stacked {
-	c, layout := chart.Stacked{Title: "Requests over time (UTC), by tier"}, "15:04"
-	if r.To.Sub(r.From) >= 24*time.Hour {
-		layout = "Jan 2 15:04"
-	}
-	refused := chart.Series{Name: "would-refuse"}
-	for _, p := range r.Timeline {
-		c.Labels, refused.Values = append(c.Labels, p.Start.Format(layout)), append(refused.Values, p.Refused)
-	}
+func (r *Report) tierChart() chart.Stacked {
+	c := chart.Stacked{Title: "Requests served by tier, and refused (UTC)", Labels: r.periodLabels()}
 	for _, tier := range slices.Sorted(maps.Keys(r.Tiers)) {
-		served := chart.Series{Name: string(tier)}
-		for _, p := range r.Timeline {
-			served.Values = append(served.Values, p.Served[tier])
-		}
-		c.Series = append(c.Series, served)
+		c.Series = append(c.Series, r.series(string(tier), func(p Period) int64 { return p.Served[tier] }))
 	}
-	c.Series = append(c.Series, refused)
+	c.Series = append(c.Series, r.series("refused", func(p Period) int64 { return p.Refused }))
 	return c
 }
 
 func (r *Report) kindChart() chart.Stacked {
-	served, refused := chart.Series{Name: "served"}, chart.Series{Name: "would-refuse"}
-	var labels []string
+	c := chart.Stacked{Title: "Requests by kind (UTC)", Labels: r.periodLabels()}
 	for _, kind := range slices.Sorted(maps.Keys(r.Kinds)) {
-		labels = append(labels, string(kind))
-		served.Values = append(served.Values, r.Kinds[kind]-r.RefusedByKind[kind])
-		refused.Values = append(refused.Values, r.RefusedByKind[kind])
+		c.Series = append(c.Series, r.series(string(kind), func(p Period) int64 { return p.Kinds[kind] }))
 	}
-	return chart.Stacked{Title: "Requests by kind", Labels: labels, Series: []chart.Series{served, refused}}
+	return c
+}
+
+func (r *Report) series(name string, value func(Period) int64) chart.Series {
+	s := chart.Series{Name: name}
+	for _, p := range r.Timeline {
+		s.Values = append(s.Values, value(p))
+	}
+	return s
+}
+
+func (r *Report) periodLabels() (labels []string) {
+	layout := "15:04"
+	if r.To.Sub(r.From) >= 24*time.Hour {
+		layout = "Jan 2 15:04"
+	}
+	for _, p := range r.Timeline {
+		labels = append(labels, p.Start.Format(layout))
+	}
+	return labels
 }

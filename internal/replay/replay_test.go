@@ -64,7 +64,8 @@ func TestPublicLogsHaveEveryLineAccountedFor(t *testing.T) {
 		assert.Equal(t, r.Requests, sum(r.Kinds), name)
 		var charted int64
 		for _, p := range r.Timeline {
-			charted += p.Refused + sum(p.Served)
+			assert.Equal(t, p.Refused+sum(p.Served), sum(p.Kinds), name)
+			charted += sum(p.Kinds)
 		}
 		assert.Equal(t, r.Requests, charted, name)
 		assert.LessOrEqual(t, len(r.Timeline), maxPeriods, name)

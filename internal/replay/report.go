@@ -72,6 +72,8 @@ type Period struct {
 	Start   time.Time               `json:"start"`
 	Served  map[identity.Tier]int64 `json:"served"`
 	Refused int64                   `json:"refused"`
+	// Kinds counts all requests, refused or not.
+	Kinds map[identity.Kind]int64 `json:"kinds"`
 }
 
 // A Cause is why requests would be refused. Limit and Per are empty if the

@@ -77,7 +77,7 @@ func (t *tally) add(entry *accesslog.Entry, d *middleware.Decision) {
 		r.Retries++
 		*t.loops.Add(id.Caller+" "+d.Endpoint, 1) = RetryLoop{Caller: id.Caller, Endpoint: d.Endpoint}
 	}
-	t.timeline.add(d.Time, id.Tier, refused)
+	t.timeline.add(d.Time, id, refused)
 	t.callers.add(d, t.demand(d))
 	t.bots.add(entry, id)
 }

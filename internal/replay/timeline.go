@@ -17,7 +17,7 @@ type timeline struct {
 	first   int64
 }
 
-func (t *timeline) add(at time.Time, tier identity.Tier, refused bool) {
+func (t *timeline) add(at time.Time, id *identity.Identity, refused bool) {
 	now := at.Unix()
 	if t.periods == nil {
 		t.step, t.first, t.periods = 60, now, map[int64]*Period{}
@@ -25,17 +25,19 @@ func (t *timeline) add(at time.Time, tier identity.Tier, refused bool) {
 	for now/t.step-t.first/t.step >= maxPeriods {
 		t.widen()
 	}
-	if p := t.period(now); refused {
+	p := t.period(now)
+	p.Kinds[id.Kind]++
+	if refused {
 		p.Refused++
 	} else {
-		p.Served[tier]++
+		p.Served[id.Tier]++
 	}
 }
 
 func (t *timeline) period(unix int64) *Period {
 	i := unix / t.step
 	if t.periods[i] == nil {
-		t.periods[i] = &Period{Start: time.Unix(i*t.step, 0).UTC(), Served: map[identity.Tier]int64{}}
+		t.periods[i] = &Period{Start: time.Unix(i*t.step, 0).UTC(), Served: map[identity.Tier]int64{}, Kinds: map[identity.Kind]int64{}}
 	}
 	return t.periods[i]
 }
@@ -57,6 +59,9 @@ func (t *timeline) widen() {
 		p.Refused += old.Refused
 		for tier, n := range old.Served {
 			p.Served[tier] += n
+		}
+		for kind, n := range old.Kinds {
+			p.Kinds[kind] += n
 		}
 	}
 }
