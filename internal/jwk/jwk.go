@@ -4,7 +4,6 @@
 package jwk
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -173,37 +172,4 @@ func marshal(raw any, pub crypto.PublicKey, extra map[string]any) ([]byte, error
 		return nil, err
 	}
 	return json.Marshal(key)
-}
-
-// ParsePrivate returns the private key in one JWK. It ignores a byte order mark.
-func ParsePrivate(data []byte) (crypto.Signer, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if _, err := ParsePublic(data); err != nil {
-		return nil, err
-	}
-	var secret struct {
-		material
-		D string `json:"d,omitempty"`
-		P string `json:"p,omitempty"`
-		Q string `json:"q,omitempty"`
-	}
-	if err := json.Unmarshal(data, &secret); err != nil {
-		return nil, fmt.Errorf("not a JWK: %w", err)
-	}
-	if secret.D == "" {
-		return nil, errors.New(`this is a public key; a private JWK has a "d" member`)
-	}
-	data, err := json.Marshal(secret)
-	if err != nil {
-		return nil, err
-	}
-	var raw any
-	if err := jwx.ParseRawKey(data, &raw); err != nil {
-		return nil, fmt.Errorf("not a private JWK: %w", err)
-	}
-	signer, ok := raw.(crypto.Signer)
-	if !ok {
-		return nil, errors.New("the JWK is not a signing key")
-	}
-	return signer, nil
 }
