@@ -1,5 +1,6 @@
-// Command botbudget checks Web Bot Auth signatures, and puts the middleware in
-// front of a service written in any language. Run it with --help for details.
+// Command botbudget makes and checks Web Bot Auth signatures, and puts the
+// middleware in front of a service written in any language. Run it with --help
+// for details.
 package main
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/alecthomas/kong"
 )
@@ -26,6 +28,10 @@ type commands struct {
 	Proxy  proxyCommand  `cmd:"" help:"Hold callers to their budgets in front of another server."`
 	Replay replayCommand `cmd:"" help:"Run logs through a policy, and report what it would have refused."`
 	Probe  probeCommand  `cmd:"" help:"Check that a service of your own enforces the limit it advertises."`
+
+	Keygen    keygenCommand    `cmd:"" help:"Make a signing key for an agent."`
+	Sign      signCommand      `cmd:"" help:"Print the header lines that sign a GET, for curl -H @-."`
+	Directory directoryCommand `cmd:"" help:"Publish an agent's keys, or check how they are published."`
 }
 
 // streams are a command's standard input, output and error.
@@ -49,6 +55,10 @@ func main() {
 
 // run carries out one command line and returns the exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if slices.ContainsFunc(args, looksLikeKey) { // any other error would quote the argument
+		fmt.Fprintln(stderr, "botbudget: an argument holds a key itself; give the name of the key's file")
+		return exitWrongCall
+	}
 	helped := false
 	parser := kong.Must(&commands{},
 		kong.Name("botbudget"),
