@@ -3,19 +3,15 @@ package replay
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/stretch"
 	"github.com/botbudget/botbudget/middleware"
 )
 
-const (
-	// generationSize is how many other callers must appear before an idle one may
-	// be forgotten. The table holds twice as many.
-	generationSize = 100_000
-
-	pause, tirelessFor = 5 * 60, 60 * 60 // seconds
-)
+// generationSize is how many other callers must appear before an idle one may
+// be forgotten. The table holds twice as many.
+const generationSize = 100_000
 
 // windows are the spans that limits are suggested for.
 var windows = [...]struct {
@@ -42,13 +38,8 @@ type callerKey struct {
 
 type caller struct {
 	spent            [len(windows)]struct{ now, peak int64 }
-	current, longest stretch
+	current, longest stretch.Stretch
 }
-
-// A stretch is a run of requests with no pause, in Unix seconds.
-type stretch struct{ first, last, requests int64 }
-
-func (s stretch) seconds() int64 { return s.last - s.first }
 
 func newCallerTable(size int) *callerTable {
 	return &callerTable{size: size, recent: map[callerKey]*caller{}, peaks: map[identity.Tier]*[len(windows)]histogram{}}
@@ -57,20 +48,17 @@ func newCallerTable(size int) *callerTable {
 // add counts a request that asked cost of its tier's own limits.
 func (t *callerTable) add(d *middleware.Decision, cost int64) {
 	c, now := t.find(callerKey{d.Identity.Tier, d.Identity.Caller}), d.Time.Unix()
+	last := c.current.Last().Unix()
 	for i, w := range windows {
 		s := &c.spent[i]
-		if now/w.seconds != c.current.last/w.seconds {
+		if now/w.seconds != last/w.seconds {
 			s.now = 0
 		}
 		s.now += cost
 		s.peak = max(s.peak, s.now)
 	}
-	if c.current.requests == 0 || now-c.current.last >= pause {
-		c.current = stretch{first: now}
-	}
-	c.current.last = now
-	c.current.requests++
-	if c.current.seconds() >= c.longest.seconds() {
+	c.current.Add(d.Time)
+	if c.current.Length() >= c.longest.Length() {
 		c.longest = c.current
 	}
 }
@@ -109,11 +97,10 @@ func (t *callerTable) sumUp(callers map[callerKey]*caller) {
 				t.peaks[key.tier][i].add(s.peak)
 			}
 		}
-		if s := c.longest; s.seconds() >= tirelessFor {
+		if s := c.longest; s.Length() >= stretch.Long {
 			t.tirelessCount++
 			t.tireless = append(t.tireless, Tireless{
-				Caller: key.name, Tier: key.tier, Requests: s.requests,
-				From: time.Unix(s.first, 0).UTC(), To: time.Unix(s.last, 0).UTC(),
+				Caller: key.name, Tier: key.tier, Requests: s.Requests, From: s.First(), To: s.Last(),
 			})
 		}
 	}

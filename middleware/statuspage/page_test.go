@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/stretch"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/signature"
@@ -152,7 +153,7 @@ func TestFloodHidesNoUnpausedCaller(t *testing.T) {
 	assert.False(t, u.Incomplete)
 	assert.Contains(t, s.html(), "during the flood")
 
-	s.clock = s.clock.Add(pause)
+	s.clock = s.clock.Add(stretch.Pause)
 	assert.Zero(t, s.json().Unpaused.Total)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/stretch"
 	"github.com/botbudget/botbudget/internal/topk"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -184,11 +185,11 @@ func (p *Page) unpaused(now time.Time) unpaused {
 	long, overflowed := p.runs.long(now), p.runs.overflowed
 	p.mu.Unlock()
 	slices.SortFunc(long, func(a, b run) int {
-		return cmp.Or(cmp.Compare(b.requests, a.requests), strings.Compare(a.caller, b.caller))
+		return cmp.Or(cmp.Compare(b.Requests, a.Requests), strings.Compare(a.caller, b.caller))
 	})
-	u := unpaused{Total: len(long), Incomplete: now.Sub(overflowed) < longRun+pause, Callers: []unpausedCaller{}}
+	u := unpaused{Total: len(long), Incomplete: now.Sub(overflowed) < stretch.Long+stretch.Pause, Callers: []unpausedCaller{}}
 	for _, r := range long[:min(len(long), shownRows)] {
-		u.Callers = append(u.Callers, unpausedCaller{r.caller, r.since.UTC(), r.requests, r.label})
+		u.Callers = append(u.Callers, unpausedCaller{r.caller, r.First(), r.Requests, r.label})
 	}
 	return u
 }

@@ -5,14 +5,11 @@ import (
 	"hash/maphash"
 	"strings"
 	"time"
+
+	"github.com/botbudget/botbudget/internal/stretch"
 )
 
 const (
-	// pause is the silence that ends a run, and longRun the length of a run that
-	// is reported.
-	pause   = 5 * time.Minute
-	longRun = time.Hour
-
 	// Up to openRuns, any caller is followed. From there to maxRuns, only one
 	// that has called before.
 	openRuns = 4_000
@@ -26,10 +23,9 @@ const (
 
 // A run is one caller's requests since its last pause.
 type run struct {
-	caller      string
-	label       label
-	since, last time.Time
-	requests    int64
+	caller string
+	label  label
+	stretch.Stretch
 }
 
 // runs follows callers until they pause. Nothing else evicts one, and most of
@@ -57,21 +53,16 @@ func (rs *runs) add(caller string, l label, at time.Time) {
 		}
 	}
 	r := e.Value.(*run)
-	if r.paused(rs.now) {
-		r.since, r.requests = rs.now, 0
-	}
-	r.label, r.last = l, rs.now
-	r.requests++
+	r.label = l
+	r.Add(rs.now)
 	rs.byLast.MoveToBack(e)
 }
-
-func (r *run) paused(now time.Time) bool { return now.Sub(r.last) >= pause }
 
 // dropSomePaused frees room faster than add takes it, in constant time.
 func (rs *runs) dropSomePaused() {
 	for range 2 {
 		e := rs.byLast.Front()
-		if e == nil || !e.Value.(*run).paused(rs.now) {
+		if e == nil || !e.Value.(*run).Over(rs.now) {
 			return
 		}
 		delete(rs.byCaller, rs.byLast.Remove(e).(*run).caller)
@@ -89,17 +80,17 @@ func (rs *runs) admit(caller string) *list.Element {
 	if rs.byCaller == nil {
 		rs.byCaller = map[string]*list.Element{}
 	}
-	r := &run{caller: strings.Clone(caller), since: rs.now, last: rs.now}
+	r := &run{caller: strings.Clone(caller)}
 	e := rs.byLast.PushBack(r)
 	rs.byCaller[r.caller] = e
 	return e
 }
 
-// long returns the runs that have lasted for longRun and are not over.
+// long returns the runs that have lasted for stretch.Long and are not over.
 func (rs *runs) long(now time.Time) []run {
 	var long []run
-	for e := rs.byLast.Back(); e != nil && !e.Value.(*run).paused(now); e = e.Prev() {
-		if r := e.Value.(*run); r.last.Sub(r.since) >= longRun {
+	for e := rs.byLast.Back(); e != nil && !e.Value.(*run).Over(now); e = e.Prev() {
+		if r := e.Value.(*run); r.Length() >= stretch.Long {
 			long = append(long, *r)
 		}
 	}
@@ -121,10 +112,10 @@ func (c *recentCallers) add(caller string, now time.Time) bool {
 	if c.current == nil {
 		*c = recentCallers{maphash.MakeSeed(), new(filter), new(filter), now}
 	}
-	if age := now.Sub(c.rotated); age >= pause {
+	if age := now.Sub(c.rotated); age >= stretch.Pause {
 		c.current, c.previous, c.rotated = c.previous, c.current, now
 		clear(c.current[:])
-		if age >= 2*pause {
+		if age >= 2*stretch.Pause {
 			clear(c.previous[:])
 		}
 	}
