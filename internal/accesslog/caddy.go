@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 const formatCaddy = "caddy"
@@ -87,14 +89,21 @@ func (e *Entry) setCaddyHeaders(headers string) {
 			e.UserAgent = firstText(values)
 		case "Content-Length":
 			e.HasBody = e.HasBody || count(firstText(values)) > 0
-		case "X-Stainless-Retry-Count", "Grpc-Previous-Rpc-Attempts", "Retry-Attempt", "X-Envoy-Attempt-Count", "Amz-Sdk-Request",
-			"Idempotency-Key", "X-Idempotency-Key", "Origin", "Access-Control-Request-Method":
-			if e.Header == nil {
-				e.Header = http.Header{}
+		case "Idempotency-Key", "X-Idempotency-Key", "Origin", "Access-Control-Request-Method":
+			e.keepHeader(name, firstText(values))
+		default:
+			if value := firstText(values); retrybudget.Marked(http.Header{name: {value}}) {
+				e.keepHeader(name, value)
 			}
-			e.Header[name] = []string{firstText(values)}
 		}
 	}
+}
+
+func (e *Entry) keepHeader(name, value string) {
+	if e.Header == nil {
+		e.Header = http.Header{}
+	}
+	e.Header[name] = []string{value}
 }
 
 // cacheResult reads what caches said in a response's logged header. A hit in
