@@ -42,6 +42,9 @@ func (c *replayCommand) Run(ctx context.Context, s streams) error {
 	if page, err := os.Stat(c.HTML); err == nil && logs.has(page) {
 		return wrongCall{fmt.Errorf("--html %s would overwrite a log; name another file", c.HTML)}
 	}
+	if sameFile(c.HTML, c.Config) || sameFile(c.HTML, c.Robots) {
+		return wrongCall{fmt.Errorf("--html %s would overwrite an input; name another file", c.HTML)}
+	}
 	if isTerminal(s.in) && len(c.Logs) == 0 {
 		return wrongCall{errors.New("name a log, or pipe one to standard input")}
 	}
@@ -95,6 +98,12 @@ func (c *replayCommand) writePage(report *replay.Report) error {
 		return err
 	}
 	return os.WriteFile(c.HTML, page.Bytes(), 0o666)
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // logFiles are the logs of one replay.

@@ -50,6 +50,7 @@ func TestReplayNamesTheFormatsIfNothingIsReadable(t *testing.T) {
 
 func TestReplayWrongCalls(t *testing.T) {
 	log := writeFile(t, "a.log", accessLine)
+	robots := writeFile(t, "robots.txt", "User-agent: *\nDisallow: /a\n")
 	for cause, args := range map[string][]string{
 		"absent.log":        {"absent.log"},
 		"absent.txt":        {"--robots", "absent.txt", log},
@@ -58,6 +59,7 @@ func TestReplayWrongCalls(t *testing.T) {
 		"named twice":       {"-", "-"},
 		"overwrite a log":   {"--html", log, log},
 		"positive duration": {"--window", "0s", log},
+		"an input":          {"--html", robots, "--robots", robots, log},
 		"typo":              {"--config", writeFile(t, "bad.yaml", "mode: shadow\ntypo: 1\n"), log},
 	} {
 		status, stdout, stderr := call(t, "", append([]string{"replay"}, args...)...)

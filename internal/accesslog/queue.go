@@ -74,7 +74,7 @@ func (q *queue) push(r *record) {
 	q.heap[i] = k
 }
 
-func (q *queue) pop() Entry {
+func (q *queue) pop() (e Entry, size int) {
 	var k key
 	if q.heapFirst() {
 		k = q.popHeap()
@@ -82,11 +82,11 @@ func (q *queue) pop() Entry {
 		k, q.inOrder = q.inOrder[0], q.inOrder[1:]
 	}
 	r := &q.slots[k.slot]
-	e := r.Entry
-	q.bytes -= r.size
+	e, size = r.Entry, r.size
+	q.bytes -= size
 	*r = record{}
 	q.free = append(q.free, k.slot)
-	return e
+	return e, size
 }
 
 func (q *queue) popHeap() key {

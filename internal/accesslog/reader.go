@@ -27,6 +27,7 @@ type Reader struct {
 	active  []*source // by rising horizon
 	held    queue
 	clock   time.Time // of the last entry returned
+	size    int       // of its line
 	stats   Stats
 	err     error
 }
@@ -62,14 +63,17 @@ func (r *Reader) Next() (Entry, error) {
 	}
 	for r.err == nil {
 		if r.due() {
-			e := r.held.pop()
-			r.clock = e.Time
+			e, size := r.held.pop()
+			r.clock, r.size = e.Time, size
 			return e, nil
 		}
 		r.err = r.pull()
 	}
 	return Entry{}, r.err
 }
+
+// LineSize returns how many bytes of line the entry last returned keeps alive.
+func (r *Reader) LineSize() int { return r.size }
 
 func (r *Reader) open() error {
 	sources := r.waiting

@@ -18,7 +18,8 @@ const (
 	// maxShown is how many bytes of a skipped line are kept.
 	maxShown = 200
 
-	knownFormats = "Apache or nginx common or combined, Caddy JSON, or botbudget's decision log as JSON or text, plain or gzipped"
+	// KnownFormats names, for messages, what can be read.
+	KnownFormats = "Apache or nginx common or combined, Caddy JSON, or botbudget's decision log as JSON or text, plain or gzipped"
 )
 
 // A source parses one log, a few entries ahead of the merge.
@@ -113,7 +114,7 @@ func (s *source) finish() error {
 		return fmt.Errorf("reading %s after line %d: %w", s.Name, s.line, err)
 	}
 	if !s.readable && s.firstSkipped != "" {
-		return fmt.Errorf("%s has no line in a known format (%s); %s", s.Name, knownFormats, s.firstSkipped)
+		return fmt.Errorf("%s has no line in a known format (%s); %s", s.Name, KnownFormats, s.firstSkipped)
 	}
 	return nil
 }

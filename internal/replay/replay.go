@@ -8,6 +8,7 @@ package replay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -30,7 +31,8 @@ type Config struct {
 	Robots *robotstxt.RobotsData
 }
 
-// Run replays the sources, merged in time order.
+// Run replays the sources, merged in time order. Some may be empty, as a log
+// just rotated is, but not all: that would read as "nobody would be refused".
 func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, error) {
 	e, err := newEngine(cfg.Policy)
 	if err != nil {
@@ -42,10 +44,23 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	if err := each(ctx, reader, func(entry *accesslog.Entry) { t.add(entry, e.decide(entry)) }); err != nil {
 		return nil, err
 	}
-	return t.report(reader.Stats()), nil
+	stats := reader.Stats()
+	if stats.Entries == 0 {
+		return nil, nothingToReplay(sources)
+	}
+	return t.report(stats), nil
 }
 
-const batchSize, batchesInFlight = 512, 4
+func nothingToReplay(sources []accesslog.Source) error {
+	which := "every log"
+	if len(sources) == 1 {
+		which = sources[0].Name
+	}
+	return fmt.Errorf("%s is empty or has only blank lines; replay reads %s", which, accesslog.KnownFormats)
+}
+
+// A batch ends at batchSize entries, or with the line that takes it to batchBytes.
+const batchSize, batchBytes, batchesInFlight = 512, 1 << 20, 4
 
 // each calls do for every entry, while another goroutine parses the next ones.
 // If ctx ends first, that goroutine lasts until its pending read returns.
@@ -79,6 +94,7 @@ func each(ctx context.Context, reader *accesslog.Reader, do func(*accesslog.Entr
 			for i := range batch {
 				do(&batch[i])
 			}
+			clear(batch) // lets go of the lines
 			empty <- batch[:0]
 		case <-ctx.Done():
 		}
@@ -87,7 +103,7 @@ func each(ctx context.Context, reader *accesslog.Reader, do func(*accesslog.Entr
 }
 
 func fill(reader *accesslog.Reader, batch []accesslog.Entry) ([]accesslog.Entry, error) {
-	for len(batch) < cap(batch) {
+	for size := 0; len(batch) < cap(batch) && size < batchBytes; size += reader.LineSize() {
 		entry, err := reader.Next()
 		if err != nil {
 			return batch, err

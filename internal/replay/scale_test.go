@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,29 @@ func TestMemoryIsFlat(t *testing.T) {
 	r := tally.report(accesslog.Stats{})
 	assert.EqualValues(t, n, r.Suggestions[0].Callers, "forgotten callers still count")
 	assert.Len(t, r.Notes, 3)
+}
+
+func TestBatchIsBoundedInBytes(t *testing.T) {
+	log := strings.Repeat(line(0, "192.0.2.1", "GET /", 200, strings.Repeat("x", batchBytes/4)), 10)
+	reader := accesslog.NewReader([]accesslog.Source{{Name: "long", Reader: strings.NewReader(log)}}, 0)
+	batch, err := fill(reader, make([]accesslog.Entry, 0, batchSize))
+	require.NoError(t, err)
+	assert.Equal(t, 4, len(batch)) //nolint:testifylint // Len would print the lines
+}
+
+func TestNothingToReplay(t *testing.T) {
+	run := func(logs ...string) error {
+		var sources []accesslog.Source
+		for _, log := range logs {
+			sources = append(sources, accesslog.Source{Name: "a.log", Reader: strings.NewReader(log)})
+		}
+		_, err := Run(t.Context(), Config{}, sources)
+		return err
+	}
+	require.ErrorContains(t, run(""), "a.log is empty")
+	require.ErrorContains(t, run("\ufeff\r\n \n"), "Caddy")
+	require.ErrorContains(t, run("", "\n"), "every log is empty")
+	require.NoError(t, run("", line(0, "192.0.2.1", "GET /", 200, firefox)), "a log just rotated")
 }
 
 // BenchmarkReplay covers parsing, ordering, deciding and counting.
