@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"net/netip"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -23,7 +22,6 @@ const (
 	settledSpareKeys  = 4096
 	newcomerSpareKeys = 2048
 
-	maxClients     = 8192
 	allowanceBurst = 20
 	allowanceEvery = 6 * time.Second
 
@@ -98,28 +96,4 @@ func (c *Cache) makeRoom(p *pool, e *entry, cutoff int64) bool {
 		delete(p.members, oldest)
 		delete(c.entries, oldest.url)
 	}
-}
-
-// A clientID is an IPv4 address or an IPv6 /64.
-type clientID netip.Prefix
-
-// allowances paces each client's lookups of directories that are not held.
-type allowances map[clientID]*rate.Limiter
-
-func (a allowances) take(addr netip.Addr, now time.Time) bool {
-	addr = addr.Unmap()
-	prefix, _ := addr.Prefix(min(addr.BitLen(), 64)) // the length always fits the address
-	id := clientID(prefix)
-	if a[id] == nil {
-		if len(a) >= maxClients {
-			// Forgetting a client at random helps only someone with thousands
-			// of addresses, who has that many allowances anyway.
-			for other := range a {
-				delete(a, other)
-				break
-			}
-		}
-		a[id] = rate.NewLimiter(rate.Every(allowanceEvery), allowanceBurst)
-	}
-	return a[id].AllowN(now, 1)
 }

@@ -77,7 +77,6 @@ func TestFloodOfFailuresAtFullSize(t *testing.T) {
 	require.NoError(t, r.ask("/", key))
 	assert.Equal(t, Stats{Directories: 1, Fetches: n + 1, Failures: n}, r.Stats())
 	assert.Len(t, r.entries, 1+maxNewcomers)
-	assert.Len(t, r.allowances, maxClients)
 	assert.Equal(t, logBurst, strings.Count(log.String(), "\n"))
 }
 
@@ -165,11 +164,11 @@ func TestWhoSharesAnAllowance(t *testing.T) {
 		{"2001:db8:1:1::1", "2001:db8:1:1:ffff::2", true},
 		{"2001:db8:1:1::1", "2001:db8:1:2::1", false},
 	} {
-		a, now := allowances{}, time.Unix(1e9, 0)
+		a, now := &NewCache(CacheConfig{}).allowances, time.Unix(1e9, 0)
 		for range allowanceBurst {
-			require.True(t, a.take(netip.MustParseAddr(tc.a), now))
+			require.True(t, a.Take(netip.MustParseAddr(tc.a), now))
 		}
-		assert.Equal(t, !tc.shared, a.take(netip.MustParseAddr(tc.b), now), "%v", tc)
+		assert.Equal(t, !tc.shared, a.Take(netip.MustParseAddr(tc.b), now), "%v", tc)
 	}
 }
 

@@ -12,9 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/botbudget/botbudget/internal/fetch"
+	"github.com/botbudget/botbudget/internal/pace"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -76,7 +75,7 @@ type Cache struct {
 	mu                         sync.RWMutex
 	entries                    map[string]*entry // by URL; each is in one pool
 	listed, settled, newcomers *pool
-	allowances                 allowances
+	allowances                 pace.Clients
 }
 
 // NewCache returns an empty cache. It starts nothing until it is asked for a key.
@@ -94,7 +93,7 @@ func NewCache(cfg CacheConfig) *Cache {
 		listed:     newPool(0, 0, 0), // bounded by the policy that lists them
 		settled:    newPool(maxSettled, settledSpareKeys, maxInFlight),
 		newcomers:  newPool(maxNewcomers, newcomerSpareKeys, maxInFlight),
-		allowances: map[clientID]*rate.Limiter{},
+		allowances: pace.Clients{Every: allowanceEvery, Burst: allowanceBurst, IPv6Bits: 64},
 	}
 	if c.logger == nil {
 		c.logger = slog.New(slog.DiscardHandler)

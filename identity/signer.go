@@ -7,10 +7,12 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"golang.org/x/net/publicsuffix"
 
 	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/internal/pace"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -57,7 +59,8 @@ type SignerConfig struct {
 // NewSignerResolver returns the resolver for Web Bot Auth. A signer's Subject
 // is the URL of its key directory, so that rotating or adding keys neither
 // resets nor multiplies its budget. A signature that does not verify is no
-// match, and the reason is on the Identity.
+// match, and the reason is on the Identity. An address that keeps sending
+// forgeries is held to one check a second.
 func NewSignerResolver(cfg SignerConfig) (Resolver, error) {
 	keys := operatorKeys{operators: map[string]Operator{}, directories: cfg.Directories}
 	for _, origin := range wellKnownOperators {
@@ -81,19 +84,39 @@ func NewSignerResolver(cfg SignerConfig) (Resolver, error) {
 	if err := errors.Join(append(errs, err)...); err != nil {
 		return nil, err
 	}
-	return &signerResolver{verifier: verifier, operators: keys.operators}, nil
+	return &signerResolver{
+		verifier: verifier, operators: keys.operators,
+		forgeries: pace.Clients{Burst: forgeryBurst, Every: forgeryEvery, IPv6Bits: 64},
+	}, nil
 }
 
+// An address may fail this many cryptographic checks before its signatures go
+// unchecked. The allowance is generous because honest signers may share it.
+const (
+	forgeryBurst = 200
+	forgeryEvery = time.Second
+)
+
 type signerResolver struct {
+	forgeries pace.Clients
 	verifier  *signature.Verifier
 	operators map[string]Operator // by normalised URL
 }
 
 func (s *signerResolver) Resolve(ctx context.Context, req Request) (Identity, error) {
-	if h := req.HTTP.Header; h["Signature-Input"] == nil && h["Signature"] == nil {
+	if req.HTTP.Header["Signature-Input"] == nil {
 		return Identity{}, ErrNoMatch
 	}
+	if s.forgeries.Spent(req.Addr, req.Now) {
+		return Identity{Signature: &signature.Result{
+			Outcome: signature.Unverified, Reason: signature.ReasonThrottled,
+			Detail: "this address has sent too many bad signatures, so this one was not checked",
+		}}, ErrNoMatch
+	}
 	res := s.verifier.Verify(ctx, signature.Request{HTTP: req.HTTP, Client: req.Addr, Proxied: req.Proxied, Now: req.Now})
+	if res.Reason == signature.ReasonBadSignature || res.Reason == signature.ReasonBadDigest {
+		s.forgeries.Take(req.Addr, req.Now)
+	}
 	if res.Outcome == signature.Unsigned {
 		return Identity{}, ErrNoMatch
 	}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/botbudget/botbudget/internal/pace"
 )
 
 // MaxWait is the longest that [Verifier.Verify] blocks.
@@ -23,8 +25,8 @@ const (
 	lookupTimeout = 3 * time.Second // for the reverse and forward queries together
 	maxInFlight   = 64
 
-	overallRate, overallBurst = 50, 200 // lookups a second
-	clientRate, clientBurst   = 0.2, 10 // the same, for one IPv4 address or IPv6 /48
+	overallRate, overallBurst = 50, 200             // lookups a second
+	clientEvery, clientBurst  = 5 * time.Second, 10 // for one IPv4 address or IPv6 /48
 )
 
 // A Result is what DNS says about an address.
@@ -70,7 +72,7 @@ type Verifier struct {
 	cache   cache
 	flights map[question]<-chan struct{} // each closes when its lookup is no longer worth waiting for
 	overall *rate.Limiter
-	clients map[netip.Prefix]*rate.Limiter
+	clients pace.Clients
 }
 
 // New returns a Verifier, which does nothing until it is asked.
@@ -86,7 +88,7 @@ func New(cfg Config) *Verifier {
 		cache:       cache{confirmed: map[question]entry{}, others: map[question]entry{}},
 		flights:     map[question]<-chan struct{}{},
 		overall:     rate.NewLimiter(overallRate, overallBurst),
-		clients:     map[netip.Prefix]*rate.Limiter{},
+		clients:     pace.Clients{Every: clientEvery, Burst: clientBurst, IPv6Bits: 48},
 	}
 }
 
@@ -158,16 +160,7 @@ func (v *Verifier) begin(q question, now time.Time) (ready <-chan struct{}, thro
 // admit charges a lookup to both paces or to neither, so that one client's
 // refused lookups cost the others nothing. The caller holds v.mu.
 func (v *Verifier) admit(addr netip.Addr, now time.Time) bool {
-	client := netip.PrefixFrom(addr, min(addr.BitLen(), 48)).Masked()
-	pace := v.clients[client]
-	if len(v.flights) >= maxInFlight || pace != nil && pace.TokensAt(now) < 1 || !v.overall.AllowN(now, 1) {
-		return false
-	}
-	if pace == nil {
-		pace = rate.NewLimiter(clientRate, clientBurst)
-		insert(v.clients, client, pace)
-	}
-	return pace.AllowN(now, 1)
+	return len(v.flights) < maxInFlight && !v.clients.Spent(addr, now) && v.overall.AllowN(now, 1) && v.clients.Take(addr, now)
 }
 
 func (v *Verifier) run(q question, now time.Time) {
