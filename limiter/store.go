@@ -94,7 +94,7 @@ const latestUnix = 7_258_118_400
 // which may be personal data.
 func (r Request) Validate() error {
 	if s := r.Now.Unix(); s < 0 || s >= latestUnix {
-		return fmt.Errorf("limiter: Now is %v; it must be between the years 1970 and 2200", r.Now)
+		return fmt.Errorf("limiter: Now is in the year %d; it must be between 1970 and 2200", time.Unix(s, 0).Year())
 	}
 	if len(r.Buckets) > MaxBuckets {
 		return fmt.Errorf("limiter: %d buckets in one request; the most is %d", len(r.Buckets), MaxBuckets)

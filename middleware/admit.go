@@ -25,7 +25,7 @@ type admission struct {
 // admit charges the estimate to every limit that applies, or to none.
 func (x *exchange) admit() ruling {
 	d := &x.decision
-	var scratch [8]limiter.Bucket
+	var scratch [4]limiter.Bucket
 	buckets := scratch[:0]
 	for i, l := range x.set.limits {
 		cost := l.charge(d.Estimate)
@@ -33,7 +33,8 @@ func (x *exchange) admit() ruling {
 			x.rejectBy(i, ReasonCostTooHigh)
 			return rulingOf(l)
 		}
-		buckets = append(buckets, x.bucket(l, cost))
+		buckets = append(buckets, limiter.Bucket{})
+		x.fill(&buckets[i], l, cost)
 	}
 	if x.checksNonce() {
 		buckets = append(buckets, nonceBucket(d.Identity.Signature))
@@ -42,7 +43,7 @@ func (x *exchange) admit() ruling {
 		return stands
 	}
 
-	reply := x.m.store.take(x.Context, limiter.Request{Now: d.Time, Buckets: buckets}, x.set.own)
+	reply := x.m.store.take(x.request.Context(), d.Time, buckets, x.set.own)
 	d.StoreLatency += reply.latency
 	d.Degraded = reply.ledger != primaryLedger
 	x.ledger = reply.ledger
@@ -107,12 +108,11 @@ func (x *exchange) leastLeft() int {
 	return least
 }
 
-func (x *exchange) bucket(l *limit, cost int64) limiter.Bucket {
-	return limiter.Bucket{
-		Owner: x.owner(l), Name: l.bucket,
-		Quota: l.Quota, Window: l.Window, Block: l.Block,
-		Cost: cost, Debt: l.Per == PerCaller,
-	}
+// fill makes b the request's bucket of l. Returning one would cost two copies.
+func (x *exchange) fill(b *limiter.Bucket, l *limit, cost int64) {
+	b.Owner, b.Name = x.owner(l), l.bucket
+	b.Quota, b.Window, b.Block = l.Quota, l.Window, l.Block
+	b.Cost, b.Debt = cost, l.Per == PerCaller
 }
 
 // owner returns whose bucket of l the request is charged to. Shared owners

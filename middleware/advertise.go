@@ -1,7 +1,9 @@
 package middleware
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/pquerna/cachecontrol/cacheobject"
@@ -9,44 +11,60 @@ import (
 	"github.com/botbudget/botbudget/problem"
 )
 
-// advertise adds the RateLimit fields. Every number comes from a limit that is
-// being enforced, so there are none unless the store itself answered.
-func (x *exchange) advertise(h http.Header) {
-	if x.decision.Degraded || len(x.set.limits) == 0 {
+// limitFields holds a response's RateLimit fields, where they are not empty.
+type limitFields struct {
+	// values holds RateLimit-Policy and RateLimit, and backs their header slices.
+	values [2]string
+	legacy http.Header
+}
+
+// describeLimits fills in f. Every number comes from a limit that is being
+// enforced, so there are none unless the store itself answered.
+func (x *exchange) describeLimits(f *limitFields) {
+	d := &x.decision
+	if d.Degraded || len(x.set.limits) == 0 {
 		return
 	}
-	policies := x.set.field
-	if x.decision.Reason == ReasonRetry {
-		policies += ", " + problem.FormatPolicies([]problem.Policy{{Name: retryFloor.Name, Quota: retryFloor.Quota, Window: retryFloor.Window}})
+	f.values[0] = x.set.field
+	if d.Reason == ReasonRetry {
+		f.values[0] += ", " + problem.FormatPolicies([]problem.Policy{{Name: retryFloor.Name, Quota: retryFloor.Quota, Window: retryFloor.Window}})
 	}
-	x.response.addField(h, 0, "Ratelimit-Policy", policies)
 	if x.states == nil {
 		return
 	}
-	l, state := x.set.limits[x.named], x.states[x.named]
+	l, state := x.set.limits[x.named], &x.states[x.named]
 	left := problem.Limit{Name: l.Name, Remaining: state.Remaining, Reset: state.Reset}
-	if x.decision.Reason != "" {
-		left.Reset = x.decision.Wait
+	if d.Reason != "" {
+		left.Reset = d.Wait
 	}
-	x.response.addField(h, 1, "Ratelimit", left.String())
+	f.values[1] = left.String()
 
+	if x.policy.legacyHeaders || x.policy.xHeaders {
+		f.legacy = http.Header{}
+	}
 	if x.policy.legacyHeaders {
-		setTriple(h, "RateLimit-", l.Quota, left.Remaining, problem.Seconds(left.Reset))
+		setTriple(f.legacy, "RateLimit-", l.Quota, left.Remaining, problem.Seconds(left.Reset))
 	}
 	if x.policy.xHeaders {
-		setTriple(h, "X-RateLimit-", l.Quota, left.Remaining, roundUp(x.decision.Time.Add(left.Reset)).Unix())
+		setTriple(f.legacy, "X-RateLimit-", l.Quota, left.Remaining, roundUp(d.Time.Add(left.Reset)).Unix())
 	}
 }
 
-// addField adds a member to a List field, keeping any that the handler set. The
-// key must be canonical.
-func (w *response) addField(h http.Header, slot int, key, value string) {
-	if existing := h[key]; existing != nil {
-		h[key] = append(existing[:len(existing):len(existing)], value)
-		return
+// addTo adds the fields. The first two are Lists, so a handler's members stay.
+func (f *limitFields) addTo(h http.Header) {
+	fresh := len(h) == 0
+	for i, key := range [...]string{"Ratelimit-Policy", "Ratelimit"} {
+		switch {
+		case f.values[i] == "":
+		case fresh || h[key] == nil:
+			h[key] = f.values[i : i+1 : i+1]
+		default:
+			h[key] = append(slices.Clip(h[key]), f.values[i])
+		}
 	}
-	w.values[slot] = value
-	h[key] = w.values[slot : slot+1 : slot+1]
+	if f.legacy != nil {
+		maps.Copy(h, f.legacy)
+	}
 }
 
 func setTriple(h http.Header, prefix string, quota, remaining, reset int64) {

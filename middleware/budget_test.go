@@ -24,7 +24,6 @@ func TestRefusalInFull(t *testing.T) {
 	assert.Equal(t, 429, got.Code)
 	assert.Equal(t, http.Header{
 		"Content-Type":     {"application/problem+json"},
-		"Content-Length":   {fmt.Sprint(got.Body.Len())},
 		"Cache-Control":    {"no-store"},
 		"Retry-After":      {"3"},
 		"Ratelimit-Policy": {`"minute";q=20;w=60, "hour";q=600;w=3600, "day";q=5000;w=86400`},

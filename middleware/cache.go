@@ -77,7 +77,7 @@ func (p *cachePlan) directives(lines []string) string {
 // mayDefault reports whether an answer to this request could be for anyone. It
 // is asked before the handler, which may remove the credentials that it reads.
 func (x *exchange) mayDefault() bool {
-	r := &x.request
+	r := x.request
 	if x.plan.cache.defaults == "" || r.Method != http.MethodGet || x.decision.Identity.Err != nil {
 		return false
 	}

@@ -12,16 +12,23 @@ import (
 // decide fills in the Decision. Enforcement, shadow mode and log replay differ
 // only in what they do with it.
 func (x *exchange) decide() {
-	d, p, r := &x.decision, x.policy, &x.request
+	d, p, r := &x.decision, x.policy, x.request
 	d.Time = p.now()
 	req := x.identityRequest()
 	class, canonical := p.router.classify(r, req.Kind)
 	d.Route = class.name
 
-	if !x.recall() {
-		d.Identity = p.chain.Resolve(x.Context, req)
+	hasToken := r.Header[internalTokenField] != nil
+	switch {
+	case p.onlyBuiltIn && !hasToken && req.Kind == identity.KindBrowser && r.Header["Signature-Input"] == nil:
+		// The commonest request offers nothing that a resolver could check.
+		d.Identity = anonymous(identity.AddressCaller(req.Addr), req.Addr, req.Kind)
+	case !x.recall():
+		d.Identity = p.chain.Resolve(r.Context(), req)
 	}
-	delete(r.Header, internalTokenField)
+	if hasToken {
+		delete(r.Header, internalTokenField)
+	}
 	if d.Identity.Source != identity.SourceAddress {
 		d.Identity.EndOperator = endOperator(r)
 	}
@@ -48,7 +55,7 @@ func (x *exchange) judgeAsUnsigned(req identity.Request, class *class, canonical
 	d, signed, other := &x.decision, x.decision, x.admission
 	*d = Decision{
 		Time: d.Time, Route: d.Route, Estimate: d.Estimate, StoreLatency: d.StoreLatency,
-		Identity: x.policy.chain.Demote(x.Context, req, d.Identity),
+		Identity: x.policy.chain.Demote(x.request.Context(), req, d.Identity),
 	}
 	x.judge(class, canonical)
 
@@ -72,7 +79,7 @@ func (x *exchange) recall() (ok bool) {
 }
 
 func (x *exchange) identityRequest() identity.Request {
-	p, r := x.policy, &x.request
+	p, r := x.policy, x.request
 	req := identity.Request{HTTP: r, Now: x.decision.Time}
 	req.Addr, req.Proxied = p.addrs.Client(r)
 	if !req.Proxied && r.Header[p.addrs.Header()] != nil {
@@ -118,7 +125,7 @@ func (x *exchange) judge(class *class, canonical bool) ruling {
 	default:
 		d.Outcome, x.set = OutcomeAllowed, &plan.sets[x.shares()]
 		if d.Estimate == 0 {
-			d.Estimate = class.estimateOf(&x.request)
+			d.Estimate = class.estimateOf(x.request)
 		}
 		if plan.countsRetries {
 			x.checkRetry()
@@ -129,9 +136,9 @@ func (x *exchange) judge(class *class, canonical bool) ruling {
 
 func (x *exchange) checkRetry() {
 	d := &x.decision
-	x.attempt = x.m.retries.Begin(d.Identity.Caller, &x.request, d.Time)
+	x.attempt = x.m.retries.Begin(d.Identity.Caller, x.request, d.Time)
 	if d.Retry = x.attempt.Cause; d.Retry != "" {
-		d.Endpoint = retrybudget.Endpoint(&x.request)
+		d.Endpoint = retrybudget.Endpoint(x.request)
 	}
 	if x.attempt.NeedsFloor() {
 		x.set = x.set.withFloor
@@ -153,7 +160,7 @@ func (x *exchange) shares() shares {
 		s |= sharesPrefix
 	}
 	if n := x.policy.networks; n != nil {
-		if d.Network = n.owner(x.Context, d.Identity.Addr, d.Time); d.Network != "" {
+		if d.Network = n.owner(x.request.Context(), d.Identity.Addr, d.Time); d.Network != "" {
 			s |= sharesNetwork
 		}
 	}

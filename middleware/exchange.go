@@ -3,66 +3,99 @@ package middleware
 import (
 	"context"
 	"net/http"
+	"net/netip"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/ctxkey"
 )
 
-// An exchange is one request on its way through the middleware. It holds
-// everything the request needs in one allocation, and is its context.
+// An exchange is one request on its way through the middleware. It lives on the
+// stack, so nothing that the handler is given may point to it.
 type exchange struct {
-	context.Context
-	m      *Middleware
-	policy *policy
-
-	original *http.Request
-	request  http.Request // the handler's copy
-	response response
+	m       *Middleware
+	policy  *policy
+	request *http.Request
 
 	decision Decision
 	admission
-	report report
 }
 
-func newExchange(m *Middleware, w http.ResponseWriter, r *http.Request) *exchange {
-	x := &exchange{Context: r.Context(), m: m, policy: m.policy.Load(), original: r}
-	x.request = *r.WithContext(x)
-	x.response = response{ResponseWriter: w, x: x}
-	return x
+// A visit is all that the handler is given, in one allocation. Making it is the
+// largest cost of a request, and a smaller one up to 512 bytes.
+type visit struct {
+	request  http.Request
+	scope    scope
+	response response
 }
 
-// Value adds the caller's identity, and the exchange itself, to the request's context.
-func (x *exchange) Value(key any) any {
+// A scope is the handler's context.
+type scope struct {
+	context.Context
+	report *report
+	// Most callers have nothing to them but an address, so identity is nil and
+	// the rest stands for it.
+	identity *identity.Identity
+	caller   string
+	addr     netip.Addr
+	kind     identity.Kind
+}
+
+type scopeKey struct{}
+
+func (s *scope) Value(key any) any {
 	switch key.(type) {
 	case ctxkey.Identity:
-		if x.decision.Identity.Tier != "" {
-			return &x.decision.Identity
+		if s.identity == nil {
+			return new(anonymous(s.caller, s.addr, s.kind))
 		}
-	case exchangeKey:
-		return x
+		return s.identity
+	case scopeKey:
+		return s
 	}
-	return x.Context.Value(key)
+	return s.Context.Value(key)
+}
+
+// anonymous is what the chain makes of a request that offers no proof.
+func anonymous(caller string, addr netip.Addr, kind identity.Kind) identity.Identity {
+	return identity.Identity{
+		Tier: identity.TierAnonymous, Source: identity.SourceAddress,
+		Caller: caller, Subject: caller[len(identity.SourceAddress)+1:], Addr: addr, Kind: kind,
+	}
+}
+
+func (x *exchange) newVisit() *visit {
+	v := new(visit)
+	v.scope.Context, v.scope.report = x.request.Context(), &v.response.report
+	if id := &x.decision.Identity; id.Source == identity.SourceAddress && id.Signature == nil && id.Claim == nil && id.Err == nil && id.EndOperator == "" {
+		v.scope.caller, v.scope.addr, v.scope.kind = id.Caller, id.Addr, id.Kind
+	} else {
+		v.scope.identity = new(*id)
+	}
+	v.request = *x.request.WithContext(&v.scope)
+	return v
 }
 
 // serve runs the handler and then closes the books, even if it panics.
-func (x *exchange) serve(next http.Handler) {
-	x.response.mayDefault = x.mayDefault()
-	x.plan.cache.rewriteForCache(&x.request)
-	defer x.finish()
-	next.ServeHTTP(&x.response, &x.request)
-	x.response.commit(http.StatusOK)
+func (x *exchange) serve(w http.ResponseWriter, next http.Handler) {
+	v := x.newVisit()
+	v.response.ResponseWriter = w
+	if x.decision.Outcome == OutcomeAllowed && x.plan.mode == Enforce {
+		x.describeLimits(&v.response.limits)
+	}
+	if cache := &x.plan.cache; cache.active {
+		if x.mayDefault() {
+			v.response.defaults = cache
+		}
+		cache.rewriteForCache(&v.request)
+	}
+	defer x.finish(v)
+	next.ServeHTTP(&v.response, &v.request)
+	v.response.commit(http.StatusOK)
 }
 
 func (x *exchange) observe() {
 	if x.policy.observe != nil {
-		x.decision.KnownGood = x.policy.knownGood != nil && x.policy.knownGood(x.original)
-		x.policy.observe(x.original, x.decision)
-	}
-}
-
-// removeUploads deletes the temporary files of a form that was parsed on the
-// handler's copy of the request. The server sees only the original.
-func (x *exchange) removeUploads() {
-	if form := x.request.MultipartForm; form != nil && form != x.original.MultipartForm {
-		_ = form.RemoveAll()
+		x.decision.KnownGood = x.policy.knownGood != nil && x.policy.knownGood(x.request)
+		x.policy.observe(x.request, x.decision)
 	}
 }

@@ -92,14 +92,13 @@ func (m *Middleware) Close() error {
 // budgets.
 func (m *Middleware) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x := newExchange(m, w, r)
-		defer x.removeUploads()
+		x := exchange{m: m, policy: m.policy.Load(), request: r}
 		x.decide()
 		if x.decision.Outcome == OutcomeRefused {
-			x.refuse()
+			x.refuse(w)
 			x.observe()
 			return
 		}
-		x.serve(next)
+		x.serve(w, next)
 	})
 }

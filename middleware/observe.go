@@ -1,8 +1,8 @@
 package middleware
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -38,6 +38,7 @@ const (
 // which "botbudget replay" can read back from slog's JSON or text form. It logs
 // the path, but never a query, credential or signature.
 func LogObserver(logger *slog.Logger) Observer {
+	seed := maphash.MakeSeed()
 	return func(r *http.Request, d Decision) {
 		ctx := r.Context()
 		if !logger.Enabled(ctx, slog.LevelInfo) {
@@ -88,7 +89,7 @@ func LogObserver(logger *slog.Logger) Observer {
 		}
 		text("retry", string(d.Retry))
 		text("cache", string(d.Cache))
-		text("variant", variant(r))
+		text("variant", variant(seed, r))
 		flag("marked", retrybudget.Marked(r.Header))
 		flag("failed", d.Failed)
 		flag("error_body", d.ErrorBody)
@@ -100,8 +101,9 @@ func LogObserver(logger *slog.Logger) Observer {
 
 // variant tells apart the requests to one path, so that replay can find repeats
 // without the log holding a query. It is "unique" for a request that is never
-// taken for a repeat. Four bytes of a hash are too few to identify a secret.
-func variant(r *http.Request) string {
+// taken for a repeat. The seed keeps a short secret from being guessed; it need
+// not last, since retries are tracked by one process.
+func variant(seed maphash.Seed, r *http.Request) string {
 	key, repeatable := retrybudget.IdempotencyKey(r)
 	switch {
 	case !repeatable:
@@ -109,8 +111,7 @@ func variant(r *http.Request) string {
 	case key == "" && r.URL.RawQuery == "":
 		return ""
 	}
-	sum := sha256.Sum256([]byte(r.URL.RawQuery + "\n" + key))
-	return hex.EncodeToString(sum[:4])
+	return fmt.Sprintf("%08x", uint32(maphash.String(seed, r.URL.RawQuery+"\n"+key)))
 }
 
 func clip(s string, most int) string { return s[:min(len(s), most)] }

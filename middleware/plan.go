@@ -33,6 +33,7 @@ type plan struct {
 	countsRetries bool
 	retryRatio    float64
 	cache         cachePlan
+	stencils      stencils
 	// sets holds the limits that apply, by which shared ones a caller is under.
 	sets [allShares + 1]limitSet
 }

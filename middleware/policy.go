@@ -19,12 +19,14 @@ import (
 
 // A policy is a Config, checked and compiled. It never changes once built.
 type policy struct {
-	addrs    *clientaddr.Finder
-	chain    identity.Chain
-	crawlers *crawler.Table
-	networks *networks
-	router   router
-	classes  []*class
+	addrs *clientaddr.Finder
+	chain identity.Chain
+	// onlyBuiltIn reports that the chain runs none of the application's code.
+	onlyBuiltIn bool
+	crawlers    *crawler.Table
+	networks    *networks
+	router      router
+	classes     []*class
 
 	// outranked lists the sources whose callers any signer would outrank.
 	outranked []string
@@ -57,6 +59,7 @@ func compile(cfg Config, svc *services) (*policy, error) {
 	c.mergeTiers()
 	p := &policy{
 		addrs:         c.addressFinder(),
+		onlyBuiltIn:   cfg.Account == nil && len(cfg.Resolvers) == 0,
 		crawlers:      c.crawlerTable(),
 		networks:      c.networks(svc),
 		checkReplays:  cfg.Signatures.CheckReplays,

@@ -13,6 +13,7 @@ import (
 
 // A cachePlan is the cache policy of one tier on one class.
 type cachePlan struct {
+	active        bool // false if the plan changes no request and no response
 	ignoreNoCache bool
 	dropParams    []string
 	maxStale      string // a request directive, or empty
@@ -35,6 +36,7 @@ func newCachePlan(tier CachePolicy, route Route, ofTier CacheDefaults) cachePlan
 			p.defaults += ", stale-while-revalidate=" + number(problem.Seconds(stale))
 		}
 	}
+	p.active = p.ignoreNoCache || len(p.dropParams) > 0 || p.maxStale != "" || p.defaults != ""
 	return p
 }
 

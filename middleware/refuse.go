@@ -1,7 +1,6 @@
 package middleware
 
 import (
-	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
@@ -19,37 +18,65 @@ const (
 )
 
 // refuse writes the refusal. Fields that outer handlers set, such as CORS, stay.
-func (x *exchange) refuse() {
-	d, w := &x.decision, x.response.ResponseWriter
-	details := x.problem()
-	d.Status = details.Status
+func (x *exchange) refuse(w http.ResponseWriter) {
+	d, h := &x.decision, w.Header()
+	d.Status = x.refusalStatus()
 
-	h := w.Header()
-	h.Set("Cache-Control", "no-store")
-	if d.Wait > 0 {
-		h.Set("Retry-After", number(problem.Seconds(d.Wait)))
-	}
-	if details.AgentAction == problem.ActionRefuse {
-		h.Set("X-Should-Retry", "false")
-	}
+	// One allocation backs every field's value.
+	fields := new(struct {
+		limits limitFields
+		values [5]string
+	})
 	if d.Limit != "" {
-		x.advertise(h)
+		x.describeLimits(&fields.limits)
+		fields.limits.addTo(h)
 	}
-	if x.signingHelps() {
-		h.Set("Accept-Signature", acceptSignature)
+	values := fields.values[:]
+	set := func(key, value string) {
+		values[0] = value
+		h[key], values = values[:1:1], values[1:]
+	}
+	set("Cache-Control", "no-store")
+	if d.Wait > 0 {
+		set("Retry-After", number(problem.Seconds(d.Wait)))
+	}
+	if !x.worthWaiting() {
+		set("X-Should-Retry", "false")
+	}
+	signingHelps := x.signingHelps()
+	if signingHelps {
+		set("Accept-Signature", acceptSignature)
 	}
 
 	contentType, body := problem.MediaType, []byte(nil)
 	if x.policy.refusalBody != nil {
-		contentType, body = x.policy.refusalBody(&x.request, details)
+		contentType, body = x.policy.refusalBody(&x.newVisit().request, x.problem(number(problem.Seconds(d.Wait))))
 	} else {
-		body, _ = json.Marshal(details) // strings, numbers and a near time cannot fail
+		buf := bodies.Get().(*[]byte)
+		defer bodies.Put(buf)
+		*buf = x.appendBody((*buf)[:0], signingHelps)
+		body = *buf
 	}
-	h.Set("Content-Type", contentType)
-	h.Set("Content-Length", number(len(body)))
-	w.WriteHeader(details.Status)
+	set("Content-Type", contentType)
+	w.WriteHeader(d.Status)
 	_, _ = w.Write(body)
 }
+
+func (x *exchange) refusalStatus() int {
+	switch d := &x.decision; {
+	case d.Reason == ReasonDenied:
+		return http.StatusForbidden
+	case d.Per == PerAll && d.Reason == ReasonQuota:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusTooManyRequests
+}
+
+func (x *exchange) worthWaiting() bool {
+	return x.decision.Wait > 0 && x.decision.Wait <= longestUsefulWait
+}
+
+func (x *exchange) expiry() time.Time { return roundUp(x.decision.Time.Add(x.decision.Wait)).UTC() }
 
 // signingHelps reports whether signing would raise this caller's budget.
 func (x *exchange) signingHelps() bool {
@@ -74,10 +101,11 @@ func (x *exchange) violated() []string {
 	return names
 }
 
-func (x *exchange) problem() problem.Details {
+// problem describes the refusal, given its wait in seconds as text.
+func (x *exchange) problem(wait string) problem.Details {
 	d := &x.decision
 	p := problem.Details{
-		Type: problem.TypeQuotaExceeded, Title: "Quota exceeded", Status: http.StatusTooManyRequests,
+		Type: problem.TypeQuotaExceeded, Title: "Quota exceeded", Status: x.refusalStatus(),
 		ViolatedPolicies: x.violated(),
 		TrustTier:        string(d.Identity.Tier),
 		Axis:             string(d.Per),
@@ -86,21 +114,21 @@ func (x *exchange) problem() problem.Details {
 	}
 	switch {
 	case d.Reason == ReasonDenied:
-		p.Type, p.Title, p.Status, p.Axis = problem.TypeBlank, "Forbidden", http.StatusForbidden, "kind"
+		p.Type, p.Title, p.Axis = problem.TypeBlank, "Forbidden", "kind"
 	case d.Reason == ReasonRetry:
 		p.Type, p.Title, p.Axis = problem.TypeAbnormalUsage, "Abnormal usage detected", "retry"
-	case d.Per == PerAll && d.Reason == ReasonQuota:
-		p.Type, p.Title, p.Status = problem.TypeReducedCapacity, "Temporary reduced capacity", http.StatusServiceUnavailable
+	case p.Status == http.StatusServiceUnavailable:
+		p.Type, p.Title = problem.TypeReducedCapacity, "Temporary reduced capacity"
 	}
 	if d.Wait > 0 {
-		p.ExpiresAt = roundUp(d.Time.Add(d.Wait)).UTC()
-		if d.Wait <= longestUsefulWait {
-			p.AgentAction = problem.ActionWait
-		}
+		p.ExpiresAt = x.expiry()
 	}
-	p.Detail, p.Because, p.NextStep = x.detail(), x.because(), x.nextStep(p.AgentAction)
+	if x.worthWaiting() {
+		p.AgentAction = problem.ActionWait
+	}
+	p.Detail, p.Because, p.NextStep = x.detail(), x.because(), x.nextStep(wait)
 	p.Error = problem.Summary{Code: string(d.Reason), Message: p.Because + " " + p.NextStep}
 	return p
 }
 
-func roundUp(t time.Time) time.Time { return t.Add(time.Second - 1).Truncate(time.Second) }
+func roundUp(t time.Time) time.Time { return time.Unix(t.Add(time.Second-1).Unix(), 0) }

@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/botbudget/botbudget/problem"
 	"github.com/botbudget/botbudget/retrybudget"
 	"github.com/botbudget/botbudget/signature"
 )
@@ -85,13 +84,13 @@ func repeatingInWords(d *Decision) string {
 	return "Your client keeps retrying, now " + d.Endpoint + "."
 }
 
-func (x *exchange) nextStep(action problem.Action) string {
+func (x *exchange) nextStep(wait string) string {
 	d := &x.decision
 	var step string
-	switch wait := number(problem.Seconds(d.Wait)); {
+	switch {
 	case d.Reason == ReasonRetry:
 		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + " s; your other requests are still served."
-	case action == problem.ActionWait:
+	case x.worthWaiting():
 		step = "Wait " + wait + " s, then send the request again."
 	case d.Wait > 0:
 		step = "Stop, and tell your user that this request cannot be served for " + wait + " s."

@@ -11,32 +11,34 @@ import (
 // status is known, and never buffers or delays the body.
 type response struct {
 	http.ResponseWriter
-	x *exchange
-	// values backs the fields that are added, to save allocations.
-	values [2]string
-	peek   *peek
-	// mayDefault allows the route's default Cache-Control.
-	mayDefault bool
-	// sawBody is set by the first byte of the body.
+	limits limitFields
+	// defaults is set if the route's default Cache-Control may be used.
+	defaults *cachePlan
+
+	report  report
+	cache   CacheResult
+	peek    *peek
+	status  int32 // zero until the header is sent
 	sawBody bool
 }
 
 // commit runs once, just before the final header is sent.
 func (w *response) commit(status int) {
-	x := w.x
-	if x.decision.Status != 0 {
+	if w.status != 0 {
 		return
 	}
-	x.decision.Status = status
+	w.status = int32(status)
 	h := w.Header()
+	if w.defaults != nil && status == http.StatusOK && !w.report.failed.Load() {
+		w.defaults.applyDefaults(h)
+	}
 	if len(h) > 0 {
-		x.decision.Cache = cacheResult(h)
+		if w.cache = cacheResult(h); sharedCachesMayStore(h) {
+			return
+		}
 	}
-	if w.mayDefault && status == http.StatusOK && !x.report.failed.Load() {
-		x.plan.cache.applyDefaults(h)
-	}
-	if x.decision.Outcome == OutcomeAllowed && x.plan.mode == Enforce && status/100 != 3 && !sharedCachesMayStore(h) {
-		x.advertise(h)
+	if status/100 != 3 {
+		w.limits.addTo(h)
 	}
 }
 
@@ -48,13 +50,13 @@ func (w *response) WriteHeader(status int) {
 }
 
 func (w *response) Write(p []byte) (int, error) {
-	if w.mayDefault && w.x.decision.Status == 0 && hasError(p[:min(len(p), peekSize)]) {
-		w.mayDefault = false // a shared cache would hand the failure to everyone
+	if w.defaults != nil && w.status == 0 && hasError(p[:min(len(p), peekSize)]) {
+		w.defaults = nil // a shared cache would hand the failure to everyone
 	}
 	w.commit(http.StatusOK)
 	if !w.sawBody && len(p) > 0 {
 		w.sawBody = true
-		if w.x.decision.Status/100 == 2 {
+		if w.status/100 == 2 {
 			w.peek = newPeek(w.Header(), p)
 		}
 	}
@@ -86,8 +88,8 @@ func (w *response) FlushError() error {
 // Hijack hands the connection over. The Decision records that as a 101.
 func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, rw, err := http.NewResponseController(w.ResponseWriter).Hijack()
-	if err == nil && w.x.decision.Status == 0 {
-		w.x.decision.Status = http.StatusSwitchingProtocols
+	if err == nil && w.status == 0 {
+		w.status = http.StatusSwitchingProtocols
 	}
 	return conn, rw, err
 }

@@ -26,10 +26,7 @@ type router struct {
 // it pays for its class but gets none of its privileges.
 func (rt *router) classify(r *http.Request, kind identity.Kind) (_ *class, canonical bool) {
 	p := r.URL.Path
-	cleaned := cleanPath(p)
-	// Some servers also take a backslash for a slash, and "..;" for "..".
-	canonical = cleaned == p && !strings.Contains(p, `\`) && !strings.Contains(p, "/..") &&
-		(r.URL.RawPath == "" || strings.Count(r.URL.RawPath, "/") == strings.Count(p, "/"))
+	canonical = isCanonical(p) && (r.URL.RawPath == "" || strings.Count(r.URL.RawPath, "/") == strings.Count(p, "/"))
 
 	var route *class
 	switch {
@@ -38,7 +35,7 @@ func (rt *router) classify(r *http.Request, kind identity.Kind) (_ *class, canon
 		route = rt.match(r, p, "")
 	default:
 		plain, escaped := literalReading(r.URL)
-		route = stricter(rt.match(r, cleaned, ""), rt.match(r, plain, escaped))
+		route = stricter(rt.match(r, cleanPath(p), ""), rt.match(r, plain, escaped))
 	}
 
 	switch {
@@ -53,6 +50,20 @@ func (rt *router) classify(r *http.Request, kind identity.Kind) (_ *class, canon
 		return rt.assets, true
 	}
 	return rt.unmatched, canonical
+}
+
+// isCanonical reports whether every server reads a path alike. Beyond what
+// cleaning changes, some take a backslash for a slash, and "..;" for "..".
+func isCanonical(p string) bool {
+	for i := 1; i < len(p); i++ {
+		switch c := p[i]; {
+		case c == '\\', c == '/' && p[i-1] == '/':
+			return false
+		case c == '.' && p[i-1] == '/' && (i+1 == len(p) || p[i+1] == '.' || p[i+1] == '/'):
+			return false
+		}
+	}
+	return strings.HasPrefix(p, "/")
 }
 
 func isPreflight(r *http.Request) bool {
@@ -118,9 +129,6 @@ func (rt *router) pattern(r *http.Request, plain, escaped string) string {
 func cleanPath(p string) string {
 	if !strings.HasPrefix(p, "/") {
 		p = "/" + p
-	}
-	if !strings.Contains(p, "//") && !strings.Contains(p, "/.") {
-		return p
 	}
 	cleaned := path.Clean(p)
 	if strings.HasSuffix(p, "/") && cleaned != "/" {

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
@@ -16,17 +17,15 @@ type report struct {
 	failed      atomic.Bool
 }
 
-type exchangeKey struct{}
-
 // reports yields the report of every middleware that a request passed through.
 func reports(ctx context.Context) iter.Seq[*report] {
 	return func(yield func(*report) bool) {
 		for {
-			x, ok := ctx.Value(exchangeKey{}).(*exchange)
-			if !ok || !yield(&x.report) {
+			s, ok := ctx.Value(scopeKey{}).(*scope)
+			if !ok || !yield(s.report) {
 				return
 			}
-			ctx = x.Context
+			ctx = s.Context
 		}
 	}
 }
@@ -56,21 +55,23 @@ func MarkFailed(ctx context.Context) {
 }
 
 // finish closes the books, once, after the handler has returned or panicked.
-func (x *exchange) finish() {
-	d := &x.decision
-	if d.Status == 0 {
-		d.Status = http.StatusInternalServerError
+func (x *exchange) finish(v *visit) {
+	d, w := &x.decision, &v.response
+	// The server deletes the uploads of its own request, not those of a copy.
+	if form := v.request.MultipartForm; form != nil && form != x.request.MultipartForm {
+		_ = form.RemoveAll()
 	}
-	if p := x.response.peek; p != nil {
-		x.response.peek = nil
+	d.Status, d.Cache = cmp.Or(int(w.status), http.StatusInternalServerError), w.cache
+	if p := w.peek; p != nil {
+		w.peek = nil
 		d.ErrorBody = p.close()
 	}
-	d.Failed = d.ErrorBody || x.report.failed.Load() || retrybudget.FailedStatus(d.Status)
+	d.Failed = d.ErrorBody || w.report.failed.Load() || retrybudget.FailedStatus(d.Status)
 	if d.Failed && d.Endpoint == "" && x.policy.observe != nil {
-		d.Endpoint = retrybudget.Endpoint(x.original)
+		d.Endpoint = retrybudget.Endpoint(x.request)
 	}
 	if d.Outcome == OutcomeAllowed {
-		x.settle()
+		x.settle(&w.report)
 		if x.plan.countsRetries {
 			x.m.retries.Served(&x.attempt, retrybudget.Answer{Status: d.Status, Failed: d.Failed}, x.plan.retryRatio, d.Time)
 		}
@@ -79,9 +80,9 @@ func (x *exchange) finish() {
 }
 
 // settle corrects the estimate, in the ledger that was charged with it.
-func (x *exchange) settle() {
+func (x *exchange) settle(r *report) {
 	d := &x.decision
-	if reported := x.report.costPlusOne.Load(); reported > 0 {
+	if reported := r.costPlusOne.Load(); reported > 0 {
 		d.Cost = reported - 1
 	}
 	// A cached response may repeat the cost that was reported when it was made.
@@ -94,10 +95,11 @@ func (x *exchange) settle() {
 	var buckets []limiter.Bucket
 	for _, l := range x.set.limits[:len(x.states)] {
 		if l.Unit == UnitCost {
-			buckets = append(buckets, x.bucket(l, d.Cost-d.Estimate))
+			buckets = append(buckets, limiter.Bucket{})
+			x.fill(&buckets[len(buckets)-1], l, d.Cost-d.Estimate)
 		}
 	}
-	reply := x.m.store.takeFrom(x.Context, x.ledger, limiter.Request{Now: x.policy.now(), Buckets: buckets, Adjust: true})
+	reply := x.m.store.takeFrom(x.request.Context(), x.ledger, x.policy.now(), buckets, true)
 	d.StoreLatency += reply.latency
 	d.Degraded = d.Degraded || reply.ledger == noLedger
 }

@@ -65,39 +65,40 @@ func newGuardedStore(cfg Config) *guardedStore {
 	return g
 }
 
-// take charges req. If the store cannot answer, the fallback is charged the
-// first own buckets alone: one replica's view of a shared limit means nothing.
-func (g *guardedStore) take(ctx context.Context, req limiter.Request, own int) storeReply {
-	reply := g.takeFrom(ctx, primaryLedger, req)
+// take charges the buckets. If the store cannot answer, the fallback is charged
+// the first own alone: one replica's view of a shared limit means nothing.
+//
+// The parts of a limiter.Request are passed apart, here and below, so that the
+// compiler can leave the buckets on the caller's stack.
+func (g *guardedStore) take(ctx context.Context, now time.Time, buckets []limiter.Bucket, own int) storeReply {
+	reply := g.takeFrom(ctx, primaryLedger, now, buckets, false)
 	if reply.ledger == noLedger && g.remote != nil {
-		req.Buckets = req.Buckets[:own]
 		latency := reply.latency
-		reply = g.takeFrom(ctx, fallbackLedger, req)
+		reply = g.takeFrom(ctx, fallbackLedger, now, buckets[:own], false)
 		reply.latency = latency
 	}
 	return reply
 }
 
-// takeFrom charges req to one ledger. If that cannot answer, the reply allows
-// the request and names no ledger.
-func (g *guardedStore) takeFrom(ctx context.Context, from ledger, req limiter.Request) storeReply {
-	reply := storeReply{Result: limiter.Result{Allowed: true}}
+// takeFrom charges or adjusts in one ledger. If that cannot answer, the reply
+// allows the request and names no ledger.
+func (g *guardedStore) takeFrom(ctx context.Context, from ledger, now time.Time, buckets []limiter.Bucket, adjust bool) storeReply {
 	switch {
-	case len(req.Buckets) == 0:
-		reply.ledger = from
+	case len(buckets) == 0:
+		return storeReply{Result: limiter.Result{Allowed: true}, ledger: from}
 	case from == primaryLedger && g.remote != nil:
-		if probe, ok := g.mayAsk(req.Now); ok {
+		if probe, ok := g.mayAsk(now); ok {
 			// The call may outlive this one, so it gets buckets of its own.
-			own := make([]limiter.Bucket, len(req.Buckets))
-			copy(own, req.Buckets)
-			return g.ask(ctx, limiter.Request{Now: req.Now, Buckets: own, Adjust: req.Adjust}, probe)
+			own := make([]limiter.Bucket, len(buckets))
+			copy(own, buckets)
+			return g.ask(ctx, limiter.Request{Now: now, Buckets: own, Adjust: adjust}, probe)
 		}
 	case g.memory != nil:
-		if res, err := g.memory.Take(ctx, req); err == nil {
-			reply.Result, reply.ledger = res, from
+		if res, err := g.memory.Take(ctx, limiter.Request{Now: now, Buckets: buckets, Adjust: adjust}); err == nil {
+			return storeReply{Result: res, ledger: from}
 		}
 	}
-	return reply
+	return storeReply{Result: limiter.Result{Allowed: true}}
 }
 
 // mayAsk reports whether to call the store, and whether the call is the probe

@@ -104,3 +104,26 @@ func TestParse(t *testing.T) {
 		assert.Error(t, err)
 	}
 }
+
+func FuzzRead(f *testing.F) {
+	f.Add(`"m";r=5;t=30;q=9;w=1`)
+	f.Add(`limit=10, remaining=5, reset=30`)
+	f.Add(`1800000030.5`)
+	f.Add(`{"expires_at":"2027-01-15T08:00:00Z"}`)
+	f.Fuzz(func(t *testing.T, value string) {
+		h := http.Header{}
+		for _, name := range []string{"RateLimit", "RateLimit-Policy", "RateLimit-Limit", "X-RateLimit-Reset", "Retry-After"} {
+			h.Set(name, value)
+		}
+		h.Set("X-RateLimit-Remaining", "1")
+		for _, l := range problem.ParseLimits(h, now) {
+			require.True(t, l.Remaining >= 0 && l.Reset >= 0, l)
+		}
+		for _, p := range problem.ParsePolicies(h) {
+			require.True(t, p.Quota >= 0 && p.Window >= 0, p)
+		}
+		wait, _ := problem.ParseRetryAfter(h, now)
+		require.GreaterOrEqual(t, wait, time.Duration(0))
+		_, _ = problem.Parse([]byte(value))
+	})
+}

@@ -10,27 +10,27 @@ import (
 
 // Marked reports whether a client's header says that a request is a retry.
 func Marked(h http.Header) bool {
-	for name, values := range h {
-		if len(values) == 0 {
-			continue
-		}
-		count, first := values[0], 0
-		switch name {
-		case "X-Stainless-Retry-Count", "Grpc-Previous-Rpc-Attempts", "Retry-Attempt":
-		case "X-Envoy-Attempt-Count":
-			first = 1
-		case "Amz-Sdk-Request":
-			_, count, _ = strings.Cut(count, "attempt=")
-			count, _, _ = strings.Cut(count, ";")
-			first = 1
-		default:
-			continue
-		}
-		if n, err := strconv.Atoi(strings.TrimSpace(count)); err == nil && n > first {
+	for _, marker := range [...]struct {
+		name  string
+		first int // its value on a first attempt
+	}{
+		{"X-Stainless-Retry-Count", 0}, {"Grpc-Previous-Rpc-Attempts", 0}, {"Retry-Attempt", 0},
+		{"X-Envoy-Attempt-Count", 1}, {"Amz-Sdk-Request", 1},
+	} {
+		if values := h[marker.name]; len(values) > 0 && attempt(values[0]) > marker.first {
 			return true
 		}
 	}
 	return false
+}
+
+// attempt reads a count, alone or as in "attempt=2; max=3". It is 0 if there is none.
+func attempt(value string) int {
+	if _, count, found := strings.Cut(value, "attempt="); found {
+		value, _, _ = strings.Cut(count, ";")
+	}
+	n, _ := strconv.Atoi(strings.TrimSpace(value))
+	return n
 }
 
 // A fingerprint is what tells one request from another. It is taken before the

@@ -45,3 +45,18 @@ func TestClient(t *testing.T) {
 		assert.Equal(t, tc.want, got.String(), tc.name)
 	}
 }
+
+// Whatever a caller writes, the hop that the proxy appends decides.
+func FuzzClient(f *testing.F) {
+	f.Add(`192.0.2.9, "x`, "a,for=192.0.2.9")
+	f.Add(`for="[::1]:1";by=\"`, `a";for=192.0.2.9;x="\`)
+	f.Fuzz(func(t *testing.T, written, host string) {
+		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(host)
+		for header, appended := range map[string]string{"X-Forwarded-For": "203.0.113.7", "Forwarded": `for=203.0.113.7;host="` + quoted + `"`} {
+			finder := New(header)
+			require.NoError(t, finder.Trust("10.0.0.0/8"))
+			got, _ := finder.Client(&http.Request{RemoteAddr: "10.0.0.1:1", Header: http.Header{header: {written + ", " + appended}}})
+			require.Equal(t, "203.0.113.7", got.String())
+		}
+	})
+}
