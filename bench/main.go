@@ -1,0 +1,75 @@
+// Command bench compares botbudget with plain rate limiters. It is a module of
+// its own so that users of botbudget do not depend on them.
+//
+//	go run -C bench .
+//
+// The Redis comparison starts a redis-server from PATH on loopback, and is left
+// out if there is none.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"strings"
+	"text/tabwriter"
+)
+
+// A scenario is one job, done by botbudget and by its peers.
+type scenario struct {
+	name string
+	// workers is how many goroutines call at once. Zero means one for each core.
+	workers int
+	// setUp returns botbudget's side first.
+	setUp func() (sides []side, tearDown func(), err error)
+}
+
+func main() {
+	only := flag.String("only", "", "run only the scenarios whose names contain this")
+	rounds := flag.Int("rounds", 41, "how many slices to time each side for")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	flag.Parse()
+	if err := run(*only, max(*rounds, 1), *profile); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(only string, rounds int, profile string) error {
+	if profile != "" {
+		f, err := os.Create(profile)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		if err := pprof.StartCPUProfile(f); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "scenario\tcores\tpeer\ttimes faster\tquartiles\tour ns\tpeer ns\tour allocs\tpeer allocs")
+	for _, s := range scenarios() {
+		for cores := 1; cores <= min(2, runtime.NumCPU()) && strings.Contains(s.name, only); cores++ {
+			if err := compare(table, s, cores, rounds); err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+		}
+	}
+	if err := table.Flush(); err != nil || !strings.Contains("memory", only) {
+		return err
+	}
+	return reportMemory(os.Stdout)
+}
+
+func scenarios() []scenario {
+	return []scenario{
+		{name: "admit, one caller", setUp: limiters(1, admitAll)},
+		{name: "admit, 100,000 callers", setUp: limiters(100_000, admitAll)},
+		{name: "refuse, one caller", setUp: limiters(1, refuseAll)},
+		{name: "signed request", setUp: signedRequests},
+		{name: "redis, 64 at once", workers: redisWorkers, setUp: sharedLimiters},
+	}
+}
