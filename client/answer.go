@@ -51,7 +51,7 @@ func readAnswer(resp *http.Response, now time.Time) answer {
 	case status == http.StatusForbidden, status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
 		a.outcome = throttled
 	case status >= http.StatusInternalServerError:
-		a.outcome = failed
+		a.outcome, a.wait = failed, wait
 	}
 	if a.outcome.isRefusal() {
 		a.wait = wait

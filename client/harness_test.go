@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -109,4 +111,9 @@ func stopped(t *testing.T, err error, want Reason) *Error {
 	require.ErrorAs(t, err, &stop)
 	require.Equal(t, want, stop.Reason)
 	return stop
+}
+
+func underRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -168,6 +168,9 @@ func (o *origin) learn(attempt uint64, a answer, now time.Time) {
 	case attempt > o.staleUpTo: // an answer overtaken by a refusal is old news
 		o.carryOn(attempt, a, now)
 	}
+	if a.outcome == failed && a.wait > 0 {
+		o.pause(now, a.wait)
+	}
 	o.limiter.SetLimitAt(now, rate.Limit(o.pace(now)))
 	select {
 	case o.changed <- struct{}{}:

@@ -23,8 +23,18 @@ import (
 )
 
 func TestAnHourAgainstTheMiddleware(t *testing.T) {
-	// The hourly limit binds: a full bucket, and one hour's refill.
-	for tier, budget := range map[identity.Tier]float64{"T2": 2 * 600, "T0": 2 * 10_000} {
+	hourly := map[identity.Tier]int64{"T2": 600, "T0": 10_000}
+	var tiers map[identity.Tier]middleware.Tier
+	if underRaceDetector() { // which makes 40,000 signatures too slow to check
+		hourly["T0"] = 1_000
+		tiers = map[identity.Tier]middleware.Tier{"T0": {Limits: []middleware.Limit{
+			{Name: "minute", Quota: 60, Window: time.Minute},
+			{Name: "hour", Quota: hourly["T0"], Window: time.Hour},
+			{Name: "day", Quota: 10_000, Window: 24 * time.Hour},
+		}}}
+	}
+	for tier, quota := range hourly {
+		budget := float64(2 * quota) // the hourly limit binds: a full bucket, and one hour's refill
 		for _, workers := range []int{1, 8} {
 			t.Run(fmt.Sprint(tier, " from ", workers), func(t *testing.T) {
 				t.Parallel()
@@ -35,7 +45,7 @@ func TestAnHourAgainstTheMiddleware(t *testing.T) {
 					}
 					var allowed atomic.Int64
 					m, err := middleware.New(middleware.Config{
-						Mode: middleware.Enforce, Origins: []string{site},
+						Mode: middleware.Enforce, Origins: []string{site}, Tiers: tiers,
 						Crawlers: middleware.Crawlers{Disabled: true},
 						Signatures: middleware.Signatures{
 							PinnedOnly: true,
@@ -235,4 +245,33 @@ func TestTheTableIsBoundedAndKeepsPauses(t *testing.T) {
 		require.NoError(t, err)
 		assert.Len(t, tr.origins.byName, 2)
 	})
+}
+
+func TestTheLongestSpentLimitHolds(t *testing.T) {
+	for _, field := range []string{`"short";r=0;t=10, "long";r=0;t=200`, `"long";r=0;t=200, "short";r=0;t=10`} {
+		synctest.Test(t, func(t *testing.T) {
+			tr, start := newTransport(t, Config{Base: inMemory(reply(200, "RateLimit", field))}), time.Now()
+			for range 2 {
+				_, err := get(t.Context(), tr, site)
+				require.NoError(t, err)
+			}
+			assert.GreaterOrEqual(t, time.Since(start), 200*time.Second, field)
+		})
+	}
+}
+
+func TestAServerErrorIsRetriedNoSoonerThanAsked(t *testing.T) {
+	for field, want := range map[string]struct {
+		sent uint64
+		took time.Duration
+	}{"40": {2, 40 * time.Second}, "301": {1, 0}} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			tr := newTransport(t, Config{MaxAttempts: 2, Base: inMemory(reply(502, "X-Should-Retry", "true", "Retry-After", field))})
+			_, err := get(t.Context(), tr, site)
+			require.NoError(t, err)
+			assert.Equal(t, want.sent, tr.Counts().Sent, field)
+			assert.Equal(t, want.took, time.Since(start), field)
+		})
+	}
 }

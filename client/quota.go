@@ -56,7 +56,7 @@ func (c ceiling) next(a answer, now time.Time) (strictest ceiling, ok bool) {
 		} else {
 			found.rate, found.window, found.spent = left/span.Seconds(), name, l.Remaining == 0
 		}
-		if !ok || found.rate < strictest.rate {
+		if !ok || found.rate < strictest.rate || found.rate == strictest.rate && found.until.After(strictest.until) {
 			strictest, ok = found, true
 		}
 	}
