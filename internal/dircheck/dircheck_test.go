@@ -98,6 +98,8 @@ func TestEachFaultIsNamed(t *testing.T) {
 		{"no-keys", "", body(`{"keys":[]}`)},
 		{"private-key", "", member(`"d":"SECRET"`)},
 		{"private-key shape", "", body("-----BEGIN PRIVATE KEY-----\nSECRET")},
+		{"private-key shape", "", body(`{"key":{"kty":"OKP","d":"SECRET"}}`)},
+		{"private-key shape", "", body(`{"keys":[{"kty":"OKP","d": "SECRET"},]}`)},
 		{"unusable-key unusable-key", "", func(s *site) { s.body = strings.Replace(s.body, "[", `[7,{"kty":"OKP"},`, 1) }},
 		{"duplicate-key", "", func(s *site) { s.body = s.body[:len(s.body)-2] + "," + s.body[9:] }},
 		{"kid", "", member(`"kid":"a"`)},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"time"
 
@@ -22,11 +23,17 @@ const (
 	leakRemedy  = "treat the key as stolen: make a new one, and publish only its public half"
 )
 
+// secretMember finds a private JWK in a body that cannot be read as a key set.
+var secretMember = regexp.MustCompile(`"[dk]"\s*:\s*"`)
+
 func (c *checker) checkBody(body []byte) {
 	if bytes.Contains(body, []byte("PRIVATE KEY-----")) {
 		c.fault("private-key", leakRemedy, "the body holds a PEM private key")
 	}
 	if _, err := directory.Parse(body); err != nil {
+		if bytes.Contains(body, []byte(`"kty"`)) && secretMember.Match(body) {
+			c.fault("private-key", leakRemedy, "the body holds a private JWK")
+		}
 		c.fault("shape", shapeRemedy, "%v", err)
 		return
 	}
