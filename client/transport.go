@@ -154,13 +154,24 @@ func (t *Transport) prepare(req *http.Request, o *origin, retry int) (*http.Requ
 			}
 		}
 	}
-	if t.cfg.Signer != nil {
+	if t.cfg.Signer != nil && !downgraded(out) {
 		if err := t.cfg.Signer.Sign(out, time.Now()); err != nil {
 			closeBody(out.Body)
 			return nil, 0, fmt.Errorf("client: signing: %w", err)
 		}
 	}
 	return out, attempt, nil
+}
+
+// downgraded reports whether redirects led r from https to http. A signature
+// covers the host but not the scheme, so one sent in the clear could be reused.
+func downgraded(r *http.Request) bool {
+	for earlier := r.Response; earlier != nil && earlier.Request != nil && r.URL.Scheme == "http"; earlier = earlier.Request.Response {
+		if earlier.Request.URL.Scheme == "https" {
+			return true
+		}
+	}
+	return false
 }
 
 // send makes one attempt and teaches o its outcome.

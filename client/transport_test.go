@@ -180,6 +180,20 @@ func TestEachRedirectIsSignedForItsHost(t *testing.T) {
 	assert.Equal(t, 204, status)
 }
 
+func TestARedirectToPlainHTTPIsNotSigned(t *testing.T) {
+	signer, _ := newSigner(t)
+	plain := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Empty(t, r.Header.Get("Signature"))
+		w.WriteHeader(http.StatusNoContent)
+	}))
+	defer plain.Close()
+	secure := httptest.NewTLSServer(reply(302, "Location", plain.URL))
+	defer secure.Close()
+	status, err := get(t.Context(), newTransport(t, Config{Signer: signer, Base: secure.Client().Transport}), secure.URL)
+	require.NoError(t, err)
+	assert.Equal(t, 204, status)
+}
+
 func TestADroppedConnection(t *testing.T) {
 	s := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer s.Close()

@@ -25,7 +25,7 @@ func (r *rig) shrink() {
 func (r *rig) flood(prefix string, n int, key *signature.Key) (found int) {
 	for i := range n {
 		req := r.request("", key)
-		req.URL, req.Client = fmt.Sprint(prefix, i), client(i+1)
+		req.URL, req.Addr = fmt.Sprint(prefix, i), client(i+1)
 		if _, err := r.Key(r.tb.Context(), req); err == nil {
 			found++
 		}

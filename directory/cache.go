@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -46,7 +47,7 @@ type CacheConfig struct {
 
 	// Logger hears of failed fetches and skipped keys, in at most ten lines at
 	// once and six a minute for each of listed, settled and new directories.
-	// Nil means no logging.
+	// Nil means slog.Default().
 	Logger *slog.Logger
 }
 
@@ -87,16 +88,13 @@ func NewCache(cfg CacheConfig) *Cache {
 			DNS:                  cfg.DNS,
 			MaxBytes:             maxBytes,
 		},
-		logger:     cfg.Logger,
+		logger:     cmp.Or(cfg.Logger, slog.Default()),
 		wait:       firstSightWait,
 		entries:    map[string]*entry{},
 		listed:     newPool(0, 0, 0), // bounded by the policy that lists them
 		settled:    newPool(maxSettled, settledSpareKeys, maxInFlight),
 		newcomers:  newPool(maxNewcomers, newcomerSpareKeys, maxInFlight),
 		allowances: pace.Clients{Every: allowanceEvery, Burst: allowanceBurst, IPv6Bits: 64},
-	}
-	if c.logger == nil {
-		c.logger = slog.New(slog.DiscardHandler)
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
@@ -193,10 +191,12 @@ func (c *Cache) Stats() Stats {
 }
 
 // Close cancels the fetches in flight and waits for them. Afterwards the cache
-// answers from what it holds and fetches nothing. Closing twice is harmless.
-func (c *Cache) Close() {
+// answers from what it holds and fetches nothing. Closing twice is harmless, and
+// the error is always nil.
+func (c *Cache) Close() error {
 	c.mu.Lock() // so that no fetch starts between cancel and Wait
 	c.cancel()
 	c.mu.Unlock()
 	c.running.Wait()
+	return nil
 }

@@ -270,7 +270,7 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 	require.NoError(t, err)
 	<-reached
 
-	r.Close()
+	require.NoError(t, r.Close())
 	assert.EventuallyWithT(t, func(t *assert.CollectT) {
 		buf := make([]byte, 1<<20)
 		stacks := string(buf[:runtime.Stack(buf, true)])

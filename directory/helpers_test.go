@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -39,9 +40,9 @@ func newRig(tb testing.TB, h http.HandlerFunc) *rig {
 	tb.Cleanup(srv.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(srv.Certificate())
-	r.url, r.Cache = srv.URL, NewCache(CacheConfig{InsecureAllowPrivate: true, RootCAs: roots})
+	r.url, r.Cache = srv.URL, NewCache(CacheConfig{InsecureAllowPrivate: true, RootCAs: roots, Logger: slog.New(slog.DiscardHandler)})
 	r.wait, r.client.Timeout = time.Minute, time.Minute // so that a busy machine changes no outcome
-	tb.Cleanup(r.Close)
+	tb.Cleanup(func() { _ = r.Close() })
 	return r
 }
 
@@ -50,7 +51,7 @@ func (r *rig) step(d time.Duration)     { r.now = r.now.Add(d) }
 
 func (r *rig) request(path string, key *signature.Key) signature.KeyRequest {
 	url := r.url + path
-	return signature.KeyRequest{Agent: url, URL: url, KeyID: key.Thumbprint(), Client: client(0), Now: r.now}
+	return signature.KeyRequest{Agent: url, URL: url, KeyID: key.Thumbprint(), Addr: client(0), Now: r.now}
 }
 
 // ask looks key up, then lets any background fetch finish.

@@ -56,7 +56,7 @@ func (c *Cache) admit(e *entry, req signature.KeyRequest) error {
 	if len(p.inFlight) == cap(p.inFlight) {
 		return errBusy
 	}
-	if !c.allowances.Take(req.Client, req.Now) {
+	if !c.allowances.Take(req.Addr, req.Now) {
 		return errAllowance
 	}
 	if !c.makeRoom(p, e, math.MaxInt64) {

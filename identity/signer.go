@@ -113,7 +113,7 @@ func (s *signerResolver) Resolve(ctx context.Context, req Request) (Identity, er
 			Detail: "this address has sent too many bad signatures, so this one was not checked",
 		}}, ErrNoMatch
 	}
-	res := s.verifier.Verify(ctx, signature.Request{HTTP: req.HTTP, Client: req.Addr, Proxied: req.Proxied, Now: req.Now})
+	res := s.verifier.Verify(ctx, signature.Request{HTTP: req.HTTP, Addr: req.Addr, Proxied: req.Proxied, Now: req.Now})
 	if res.Reason == signature.ReasonBadSignature || res.Reason == signature.ReasonBadDigest {
 		s.forgeries.Take(req.Addr, req.Now)
 	}

@@ -28,6 +28,8 @@ type Message struct {
 type view struct {
 	Message
 	host string
+	// emptyPath reads the path "/" as one deployed signer does.
+	emptyPath bool
 }
 
 func (m Message) view() view {
@@ -43,7 +45,7 @@ func (m Message) view() view {
 		m.Scheme = "https"
 	}
 	m.Scheme = strings.ToLower(cmp.Or(m.Scheme, "http"))
-	return view{m, host}
+	return view{Message: m, host: host}
 }
 
 var errMissing = errors.New("is not in the message")
@@ -120,6 +122,9 @@ func (v view) derived(s selector) (string, error) {
 	case "@target-uri":
 		return v.Scheme + "://" + normalizeAuthority(v.Scheme, v.host) + resource, nil
 	case "@path":
+		if v.emptyPath && path == "/" {
+			return "", nil
+		}
 		return cmp.Or(path, "/"), nil
 	case "@query":
 		return "?" + query, nil

@@ -21,8 +21,8 @@ type KeyRequest struct {
 	URL string
 	// KeyID is a thumbprint or, failing that, a kid in the agent's directory.
 	KeyID string
-	// Client is who asked, so that a source can bound the lookups it causes.
-	Client netip.Addr
+	// Addr is who asked, so that a source can bound the lookups it causes.
+	Addr netip.Addr
 	// Now is the time of the request.
 	Now time.Time
 }
@@ -93,8 +93,8 @@ const maxKeyWait = time.Second
 // A Request is a received request and what is known of its circumstances.
 type Request struct {
 	HTTP *http.Request
-	// Client is the caller's address, which is passed to the [KeySource].
-	Client netip.Addr
+	// Addr is the caller's address, which is passed to the [KeySource].
+	Addr netip.Addr
 	// Proxied says that the peer is a trusted proxy, which may have replaced
 	// Host. If Host then names no origin, X-Forwarded-Host is tried, and if that
 	// names none either, every origin in order.
@@ -196,7 +196,7 @@ func (c *check) run(ctx context.Context, s *Signature, r *Result) *failure {
 	if key.verify(algorithm, base, s.value) {
 		return c.checkBody(ctx, s)
 	}
-	for _, v := range views[1:] {
+	for _, v := range append(views[1:], view{Message: views[0].Message, host: views[0].host, emptyPath: true}) {
 		if other, err := s.base(v); err == nil && !bytes.Equal(other, base) && key.verify(algorithm, other, s.value) {
 			r.Base = string(other)
 			return c.checkBody(ctx, s)
@@ -228,7 +228,7 @@ func (c *check) views(views []view) ([]view, *failure) {
 		host, _, _ := strings.Cut(c.HTTP.Header.Get("X-Forwarded-Host"), ",")
 		if views = c.appendMatches(views, strings.TrimSpace(host)); len(views) == 0 {
 			for _, o := range c.origins {
-				views = append(views, view{Message{Request: c.HTTP, Scheme: o.scheme}, o.authority})
+				views = append(views, view{Message: Message{Request: c.HTTP, Scheme: o.scheme}, host: o.authority})
 			}
 		}
 	}
@@ -244,7 +244,7 @@ func (c *check) views(views []view) ([]view, *failure) {
 func (c *check) appendMatches(views []view, host string) []view {
 	for _, o := range c.origins {
 		if normalizeAuthority(o.scheme, host) == o.authority {
-			views = append(views, view{Message{Request: c.HTTP, Scheme: o.scheme}, host})
+			views = append(views, view{Message: Message{Request: c.HTTP, Scheme: o.scheme}, host: host})
 		}
 	}
 	return views
@@ -252,7 +252,7 @@ func (c *check) appendMatches(views []view, host string) []view {
 
 // key returns the key that r names, if it may be used now, and sets r.Thumbprint.
 func (c *check) key(ctx context.Context, url string, r *Result) (*Key, *failure) {
-	key, err := c.keys.Key(ctx, KeyRequest{Agent: r.Agent, URL: url, KeyID: r.KeyID, Client: c.Client, Now: c.Now})
+	key, err := c.keys.Key(ctx, KeyRequest{Agent: r.Agent, URL: url, KeyID: r.KeyID, Addr: c.Addr, Now: c.Now})
 	switch {
 	case errors.Is(err, ErrUnknownKey), err == nil && key == nil:
 		return nil, unverified(ReasonUnknownKey, "the directory %.120q has no usable key %.64q; publish the key before signing with it", r.Agent, r.KeyID)

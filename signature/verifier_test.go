@@ -166,7 +166,7 @@ func TestKeySource(t *testing.T) {
 	client, url := netip.MustParseAddr("192.0.2.1"), `"https://BOT.example/keys?v=%7e#x"`
 	r := a.sign(incoming(url), "sig1", a.params(0, 60), authorityLine, `"signature-agent": `+url)
 	newVerifier(t, keyFunc(func(req KeyRequest) (*Key, error) { asked = req; return nil, ErrUnknownKey }), site).
-		Verify(t.Context(), Request{HTTP: r, Client: client, Now: noon})
+		Verify(t.Context(), Request{HTTP: r, Addr: client, Now: noon})
 	assert.Equal(t, KeyRequest{bot + "/keys", bot + "/keys?v=%7e", a.key.Public().Thumbprint(), client, noon}, asked)
 }
 
@@ -206,4 +206,13 @@ func FuzzVerify(f *testing.F) {
 			require.Equal(t, a.verify(t, a.signed()).Base, got.Base)
 		}
 	})
+}
+
+func TestEmptyPathStandsOnlyForTheRoot(t *testing.T) {
+	a := newAgent(t)
+	for target, want := range map[string]Outcome{"/": Verified, "/?q=1": Verified, "/admin": Invalid} {
+		r := incoming(`"` + bot + `"`)
+		r.RequestURI = target
+		assert.Equal(t, want, a.verify(t, a.sign(r, "sig1", a.params(0, 60), authorityLine, `"@path": `, agentLine)).Outcome, target)
+	}
 }

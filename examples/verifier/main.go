@@ -56,7 +56,7 @@ type answer struct {
 func explain(verifier *signature.Verifier) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		peer, _ := netip.ParseAddrPort(r.RemoteAddr) // the cache bounds fetches per address
-		result := verifier.Verify(r.Context(), signature.Request{HTTP: r, Client: peer.Addr()})
+		result := verifier.Verify(r.Context(), signature.Request{HTTP: r, Addr: peer.Addr()})
 		status := statusOf(result)
 		if status == http.StatusUnauthorized {
 			w.Header().Set("Accept-Signature", `sig1=("@authority" "signature-agent";key="sig1");created;expires;tag="web-bot-auth"`)
