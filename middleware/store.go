@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/botbudget/botbudget/internal/punctual"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -41,6 +42,8 @@ type guardedStore struct {
 	memory  *limiter.Memory
 	timeout time.Duration
 	log     *slog.Logger
+	// punctual says that remote keeps to a deadline by itself.
+	punctual bool
 
 	// lastTry is when a failed store was last asked. Nil means it is healthy.
 	lastTry     atomic.Pointer[time.Time]
@@ -58,7 +61,7 @@ func newGuardedStore(cfg Config) *guardedStore {
 		g.memory = memory
 		return g
 	}
-	g.remote = cfg.Store
+	g.remote, g.punctual = cfg.Store, punctual.Is(cfg.Store)
 	if g.remote == nil || cfg.StoreFallback != FallbackNone {
 		g.memory = limiter.NewMemory(limiter.MemoryConfig{MaxCallers: cfg.MaxCallers})
 	}
@@ -145,29 +148,37 @@ func (g *guardedStore) ask(ctx context.Context, req limiter.Request, probe bool)
 func (g *guardedStore) call(ctx context.Context, req limiter.Request) (limiter.Result, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.timeout)
 	defer cancel()
+	if g.punctual {
+		return g.checkedTake(ctx, req)
+	}
 	type answer struct {
 		res limiter.Result
 		err error
 	}
 	done := make(chan answer, 1)
 	go func() {
-		defer func() {
-			if v := recover(); v != nil {
-				done <- answer{err: fmt.Errorf("the store panicked: %v", v)}
-			}
-		}()
-		res, err := g.remote.Take(ctx, req)
+		res, err := g.checkedTake(ctx, req)
 		done <- answer{res, err}
 	}()
 	select {
 	case a := <-done:
-		if a.err == nil {
-			a.err = checkResult(req, a.res)
-		}
 		return a.res, a.err
 	case <-ctx.Done():
 		return limiter.Result{}, fmt.Errorf("no answer within %s", g.timeout)
 	}
+}
+
+// checkedTake turns the store's panics and impossible answers into errors.
+func (g *guardedStore) checkedTake(ctx context.Context, req limiter.Request) (res limiter.Result, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = fmt.Errorf("the store panicked: %v", v)
+		}
+	}()
+	if res, err = g.remote.Take(ctx, req); err != nil {
+		return res, err
+	}
+	return res, checkResult(req, res)
 }
 
 func checkResult(req limiter.Request, res limiter.Result) error {

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -26,15 +25,15 @@ const (
 	redisClock = -1
 )
 
-// A call is one run of the script. Its single argument is packed, because Redis
-// is slow to parse numbers. Numbers are little-endian doubles and times are
-// microseconds:
+// A call is one all-or-none charge, and one argument of the script. It is packed,
+// because Redis is slow to parse numbers. Numbers are little-endian doubles and
+// times are microseconds:
 //
-//	now, then a byte: 1 to adjust
+//	now; a byte: 1 to adjust; a byte: how many of the script's keys are this call's
 //	for each key, a byte: how many buckets
 //	    for each bucket: name, quota, window, block, cost, ceiling of an adjustment
 //
-// The reply has three numbers for each bucket: remaining (-1 if blocked), wait
+// Its reply has three numbers for each bucket: remaining (-1 if blocked), wait
 // (-1 for never) and reset. If a key is unreadable, the reply is instead the
 // integer position of that key, from 1.
 type call struct {
@@ -47,7 +46,7 @@ type call struct {
 func (s *Store) newCall(req limiter.Request, owners []string) call {
 	c := call{
 		keys:    make([]string, len(owners)),
-		arg:     make([]byte, 0, numberSize+1+len(owners)+6*numberSize*len(req.Buckets)),
+		arg:     make([]byte, 0, numberSize+2+len(owners)+6*numberSize*len(req.Buckets)),
 		indexes: make([]int, 0, len(req.Buckets)),
 	}
 	now, adjust := int64(redisClock), byte(0)
@@ -57,7 +56,7 @@ func (s *Store) newCall(req limiter.Request, owners []string) call {
 	if req.Adjust {
 		adjust = 1
 	}
-	c.arg = append(appendNumbers(c.arg, now), adjust)
+	c.arg = append(appendNumbers(c.arg, now), adjust, byte(len(owners)))
 	for k, owner := range owners {
 		c.keys[k] = s.key(owner)
 		count := len(c.arg)
@@ -91,7 +90,9 @@ func ownersOf(buckets []limiter.Bucket) []string {
 
 func (s *Store) key(owner string) string {
 	sum := sha256.Sum256([]byte(owner))
-	return s.prefix + layoutVersion + base64.RawURLEncoding.EncodeToString(sum[:18])
+	var encoded [24]byte
+	base64.RawURLEncoding.Encode(encoded[:], sum[:18])
+	return s.prefix + layoutVersion + string(encoded[:])
 }
 
 // nameID is as much of a name's hash as a double holds exactly.
@@ -125,31 +126,7 @@ func (a answer) copyTo(states []limiter.State) {
 	}
 }
 
-// start sends c once, and delivers its answer to a channel that has room for it.
-//
-// The call has its own goroutine and no deadline but the connection's. rueidis
-// ignores a context while it waits for a dial or a full queue, and a handshake
-// that is slower than every caller's deadline must still be able to finish.
-func (s *Store) start(client rueidis.Client, c call, answers chan<- answer) {
-	if s.inFlight.Add(1) > maxInFlight {
-		s.inFlight.Add(-1)
-		answers <- answer{err: errBacklog}
-		return
-	}
-	go func() {
-		reply := s.script.Exec(context.Background(), client, c.keys, []string{rueidis.BinaryString(c.arg)})
-		s.inFlight.Add(-1)
-		states, err := c.decode(reply)
-		answers <- answer{c.indexes, states, err}
-		s.leaveReplica(client, reply.Error())
-	}()
-}
-
-func (c call) decode(reply rueidis.RedisResult) ([]limiter.State, error) {
-	msg, err := reply.ToMessage()
-	if err != nil {
-		return nil, fmt.Errorf("redisstore: %w", err)
-	}
+func (c call) decode(msg rueidis.RedisMessage) ([]limiter.State, error) {
 	if msg.IsInt64() {
 		if k, _ := msg.ToInt64(); k >= 1 && k <= int64(len(c.keys)) {
 			return nil, fmt.Errorf("redisstore: key %q has the wrong type or a corrupt value; delete it: %w", c.keys[k-1], limiter.ErrCorrupt)

@@ -5,6 +5,9 @@
 // as [limiter.Memory]. A command that got no answer is never sent again. The
 // deadline and the fallback during an outage belong to package middleware.
 //
+// Outside Cluster, up to 32 concurrent requests share one run of the script. Each
+// is decided by itself, and none is held back for others to arrive.
+//
 // # URL
 //
 //	redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE][?OPTION=VALUE&...]
@@ -21,7 +24,7 @@
 //
 // # Cluster
 //
-// Outside Cluster, a request is one atomic call. On Cluster each owner has its
+// Outside Cluster, a request is charged atomically. On Cluster each owner has its
 // own call, and they are sent together. If one refuses or fails, a second round
 // trip refunds the others. Until it does, a concurrent request may be refused,
 // and start a block, for want of tokens that are about to come back. An

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
 	"golang.org/x/time/rate"
 
+	"github.com/botbudget/botbudget/internal/punctual"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -49,6 +51,8 @@ type Config struct {
 
 // Store is a [limiter.Store] in Redis or Valkey. It is safe for concurrent use.
 type Store struct {
+	punctualMark
+
 	prefix   string
 	script   *rueidis.Lua
 	trustNow bool // tests only: use Request.Now, and let no key expire
@@ -59,7 +63,13 @@ type Store struct {
 	redials  *rate.Limiter
 	stop     context.CancelFunc
 	stopped  chan struct{}
+
+	mu      sync.Mutex
+	filling *batch // the batch that a new call may join, if any
 }
+
+// punctualMark keeps the embedded field unexported.
+type punctualMark = punctual.Mark
 
 // A link is a client, or the reason that there is none.
 type link struct {
@@ -95,6 +105,7 @@ func Open(url string, cfg Config) (*Store, error) {
 		stop:    stop,
 		stopped: make(chan struct{}),
 	}
+	s.punctualMark = punctual.For(s)
 	go func() {
 		defer close(s.stopped)
 		client := s.connect(ctx, opt, cmp.Or(cfg.Logger, slog.Default()))
