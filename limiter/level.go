@@ -81,13 +81,19 @@ func (l *level) admit(lim limit, cost int64) (wait time.Duration, startedBlock b
 	return time.Duration(max(refill, l.blockLeft())) * time.Microsecond, startedBlock
 }
 
-// state describes the bucket, apart from State.Wait.
-func (l *level) state(lim limit) State {
-	s := State{Reset: time.Duration(max(l.timeToEarn(lim, l.spent), l.blockLeft())) * time.Microsecond}
-	if s.Blocked = l.blockLeft() > 0; !s.Blocked {
+// fits reports whether admit would find no wait.
+func (l *level) fits(lim limit, cost int64) bool {
+	return cost <= lim.quota-l.spent && l.blockedUntil <= l.at
+}
+
+// describe fills in s, apart from State.Wait.
+func (l *level) describe(lim limit, s *State) {
+	blockLeft := l.blockLeft()
+	s.Reset = time.Duration(max(l.timeToEarn(lim, l.spent), blockLeft)) * time.Microsecond
+	s.Blocked, s.Remaining = blockLeft > 0, 0
+	if blockLeft == 0 {
 		s.Remaining = max(lim.quota-l.spent, 0)
 	}
-	return s
 }
 
 func (l *level) blockLeft() int64 { return max(l.blockedUntil-l.at, 0) }

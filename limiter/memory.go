@@ -74,47 +74,91 @@ type entry struct {
 	startedBlock bool
 }
 
+// typicalBuckets is how many buckets a call has room for on the stack. Clearing
+// room for MaxBuckets would be much of a typical call.
+const typicalBuckets = 4
+
 // Take implements [Store]. It fails only for a request that is not valid, and
 // never waits long enough to need ctx.
-func (m *Memory) Take(_ context.Context, req Request) (Result, error) {
-	if err := req.Validate(); err != nil {
-		return Result{}, err
+func (m *Memory) Take(_ context.Context, req Request) (res Result, err error) {
+	// This much is inlined, so a caller that keeps no Result allocates nothing.
+	if len(req.Buckets) <= typicalBuckets {
+		res.Buckets = make([]State, typicalBuckets)
 	}
-	// Clearing room for MaxBuckets would be much of a typical call.
-	const typical = 4
-	if n := len(req.Buckets); n <= typical {
-		var entries [typical]entry
-		return m.take(&req, entries[:n]), nil
-	}
-	var entries [MaxBuckets]entry
-	return m.take(&req, entries[:len(req.Buckets)]), nil
+	err = m.take(&req, &res)
+	return
 }
 
-func (m *Memory) take(req *Request, entries []entry) Result {
-	states := make([]State, len(entries))
-	now := req.Now.UnixMicro()
+func (m *Memory) take(req *Request, res *Result) error {
+	if err := req.validate(); err != nil {
+		res.Buckets = nil
+		return err
+	}
+	if n := len(req.Buckets); n <= typicalBuckets {
+		var entries [typicalBuckets]entry
+		res.Buckets = res.Buckets[:n]
+		res.Allowed = m.apply(req, entries[:n], res.Buckets)
+	} else {
+		var entries [MaxBuckets]entry
+		res.Buckets = make([]State, n)
+		res.Allowed = m.apply(req, entries[:n], res.Buckets)
+	}
+	return nil
+}
+
+// apply decides a valid request, and fills in a state for each of its buckets.
+func (m *Memory) apply(req *Request, entries []entry, states []State) (allowed bool) {
 	var owner uint64
+	owners := 0
 	for i := range entries {
 		b, e := &req.Buckets[i], &entries[i]
 		if i == 0 || b.Owner != req.Buckets[i-1].Owner {
 			owner = maphash.String(m.ownerSeed, b.Owner)
+			owners++
 		}
 		e.key = owner ^ maphash.String(m.nameSeed, b.Name)
 		e.table = int(owner>>40) & (len(m.tables) - 1)
 		e.limit = limitOf(b)
 	}
-
+	if owners == 1 {
+		t := &m.tables[entries[0].table]
+		t.mu.Lock()
+		allowed = m.applyLocked(req, entries, states)
+		t.mu.Unlock()
+		return allowed
+	}
 	// Locking in ascending order keeps requests with several owners from
 	// deadlocking.
 	for t := nextTable(entries, -1); t >= 0; t = nextTable(entries, t) {
 		m.tables[t].mu.Lock()
 	}
-	allowed := true
+	allowed = m.applyLocked(req, entries, states)
+	for t := nextTable(entries, -1); t >= 0; t = nextTable(entries, t) {
+		m.tables[t].mu.Unlock()
+	}
+	return allowed
+}
+
+func (m *Memory) applyLocked(req *Request, entries []entry, states []State) (allowed bool) {
+	// Finding all of the slots first lets their cache misses overlap.
 	for i := range entries {
 		e := &entries[i]
-		m.load(e, now)
-		if !req.Adjust {
-			states[i].Wait, e.startedBlock = e.level.admit(e.limit, req.Buckets[i].Cost)
+		e.slot = m.tables[e.table].find(e.key)
+	}
+	now, allowed := req.Now.UnixMicro(), true
+	for i := range entries {
+		e, cost := &entries[i], req.Buckets[i].Cost
+		if e.slot != nil {
+			e.slot.load(&e.level)
+		}
+		if e.limit.block > 0 {
+			if s := m.tables[e.table].find(^e.key); s != nil {
+				e.level.blockedUntil = s.blockedUntil()
+			}
+		}
+		e.level.advance(e.limit, now)
+		if !req.Adjust && !e.level.fits(e.limit, cost) {
+			states[i].Wait, e.startedBlock = e.level.admit(e.limit, cost)
 			allowed = allowed && states[i].Wait == 0
 		}
 	}
@@ -123,10 +167,7 @@ func (m *Memory) take(req *Request, entries []entry) Result {
 	} else {
 		m.refuse(entries, states, now)
 	}
-	for t := nextTable(entries, -1); t >= 0; t = nextTable(entries, t) {
-		m.tables[t].mu.Unlock()
-	}
-	return Result{Allowed: allowed, Buckets: states}
+	return allowed
 }
 
 // nextTable returns the lowest of the entries' tables above after, or -1.
@@ -140,19 +181,6 @@ func nextTable(entries []entry, after int) int {
 	return next
 }
 
-func (m *Memory) load(e *entry, now int64) {
-	t := &m.tables[e.table]
-	if e.slot = t.find(e.key); e.slot != nil {
-		e.slot.load(&e.level)
-	}
-	if e.limit.block > 0 {
-		if s := t.find(^e.key); s != nil {
-			e.level.blockedUntil = s.blockedUntil()
-		}
-	}
-	e.level.advance(e.limit, now)
-}
-
 // charge takes the costs. Like refuse, it finishes with the slots it has found
 // before it inserts any, because inserting may give one of them away.
 func (m *Memory) charge(req *Request, entries []entry, states []State, now int64) {
@@ -163,7 +191,7 @@ func (m *Memory) charge(req *Request, entries []entry, states []State, now int64
 		} else {
 			e.level.spent += b.Cost
 		}
-		states[i] = e.level.state(e.limit)
+		e.level.describe(e.limit, &states[i])
 		if e.slot != nil {
 			e.save(states[i].Reset, b.Cost)
 		}
@@ -181,8 +209,7 @@ func (m *Memory) charge(req *Request, entries []entry, states []State, now int64
 func (m *Memory) refuse(entries []entry, states []State, now int64) {
 	for i := range entries {
 		e, wait := &entries[i], states[i].Wait
-		states[i] = e.level.state(e.limit)
-		states[i].Wait = wait
+		e.level.describe(e.limit, &states[i])
 		if e.slot == nil || wait == 0 || wait == Never {
 			continue
 		}

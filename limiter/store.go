@@ -92,7 +92,9 @@ const latestUnix = 7_258_118_400
 // Validate returns the first thing that is wrong with the request. A Store
 // calls it first, and changes nothing if it fails. The error leaves out owners,
 // which may be personal data.
-func (r Request) Validate() error {
+func (r Request) Validate() error { return r.validate() }
+
+func (r *Request) validate() error {
 	if s := r.Now.Unix(); s < 0 || s >= latestUnix {
 		return fmt.Errorf("limiter: Now is in the year %d; it must be between 1970 and 2200", time.Unix(s, 0).Year())
 	}

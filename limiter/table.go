@@ -8,8 +8,8 @@ import (
 const (
 	// maxTableSlots bounds the work of one rehash, and must fit a slotID.
 	maxTableSlots = 1 << 15
-	// chunkSlots fills the allocator's 2 KiB size class.
-	chunkSlots = 2048 / len(slot{})
+	// chunkSlots fills the allocator's 1 KiB size class.
+	chunkSlots = 1024 / len(slot{})
 	// A full table evicts the least valuable of the next evictionSample slots.
 	// If those are all pinned it keeps looking, as far as evictionReach.
 	evictionSample = 16
@@ -108,6 +108,10 @@ func (t *table) turnHand() slotID {
 // grow adds one slot, not yet linked.
 func (t *table) grow() slotID {
 	if int(t.used) == len(t.chunks)*chunkSlots {
+		if n := len(t.chunks); n == cap(t.chunks) {
+			// Doubling, as append does, would cost up to a byte a caller.
+			t.chunks = append(make([]*[chunkSlots]slot, 0, n+n/8+4), t.chunks...)
+		}
 		t.chunks = append(t.chunks, new([chunkSlots]slot))
 	}
 	if int(t.used) == 2*len(t.heads) {
