@@ -20,7 +20,7 @@ type limitFields struct {
 
 // describeLimits fills in f. Every number comes from a limit that is being
 // enforced, so there are none unless the store itself answered.
-func (x *exchange) describeLimits(f *limitFields) {
+func (x *exchange) describeLimits(f *limitFields, format func(problem.Limit) string) {
 	d := &x.decision
 	if d.Degraded || len(x.set.limits) == 0 {
 		return
@@ -29,15 +29,15 @@ func (x *exchange) describeLimits(f *limitFields) {
 	if d.Reason == ReasonRetry {
 		f.values[0] += ", " + problem.FormatPolicies([]problem.Policy{{Name: retryFloor.Name, Quota: retryFloor.Quota, Window: retryFloor.Window}})
 	}
-	if x.states == nil {
+	if x.answered == 0 {
 		return
 	}
-	l, state := x.set.limits[x.named], &x.states[x.named]
+	l, state := x.set.limits[x.named], &x.states()[x.named]
 	left := problem.Limit{Name: l.Name, Remaining: state.Remaining, Reset: state.Reset}
 	if d.Reason != "" {
 		left.Reset = d.Wait
 	}
-	f.values[1] = left.String()
+	f.values[1] = format(left)
 
 	if x.policy.legacyHeaders || x.policy.xHeaders {
 		f.legacy = http.Header{}

@@ -14,7 +14,8 @@ import (
 func (x *exchange) decide() {
 	d, p, r := &x.decision, x.policy, x.request
 	d.Time = p.now()
-	req := x.identityRequest()
+	var req identity.Request
+	x.describeRequest(&req)
 	class, canonical := p.router.classify(r, req.Kind)
 	d.Route = class.name
 
@@ -22,7 +23,7 @@ func (x *exchange) decide() {
 	switch {
 	case p.onlyBuiltIn && !hasToken && req.Kind == identity.KindBrowser && r.Header["Signature-Input"] == nil:
 		// The commonest request offers nothing that a resolver could check.
-		d.Identity = anonymous(identity.AddressCaller(req.Addr), req.Addr, req.Kind)
+		makeAnonymous(&d.Identity, identity.AddressCaller(req.Addr), req.Addr, req.Kind)
 	case !x.recall():
 		d.Identity = p.chain.Resolve(r.Context(), req)
 	}
@@ -57,6 +58,7 @@ func (x *exchange) judgeAsUnsigned(req identity.Request, class *class, canonical
 		Time: d.Time, Route: d.Route, Estimate: d.Estimate, StoreLatency: d.StoreLatency,
 		Identity: x.policy.chain.Demote(x.request.Context(), req, d.Identity),
 	}
+	x.admission = admission{}
 	x.judge(class, canonical)
 
 	keepSigned := signed.Wait > 0 && (d.Wait == 0 || signed.Wait < d.Wait)
@@ -78,9 +80,9 @@ func (x *exchange) recall() (ok bool) {
 	return ok
 }
 
-func (x *exchange) identityRequest() identity.Request {
+func (x *exchange) describeRequest(req *identity.Request) {
 	p, r := x.policy, x.request
-	req := identity.Request{HTTP: r, Now: x.decision.Time}
+	req.HTTP, req.Now = r, x.decision.Time
 	req.Addr, req.Proxied = p.addrs.Client(r)
 	if !req.Proxied && r.Header[p.addrs.Header()] != nil {
 		x.m.untrustedHeader.Do(func() {
@@ -92,7 +94,6 @@ func (x *exchange) identityRequest() identity.Request {
 	if req.Kind = kind; claimed != nil && kind == identity.KindBrowser {
 		req.Kind = identity.KindOtherBot
 	}
-	return req
 }
 
 // A ruling says whether a decision stands.
@@ -104,16 +105,19 @@ const (
 	asUnsigned
 )
 
-// judge decides the request for the identity that is on the Decision.
+// judge decides the request for the identity that is on the Decision. The
+// admission must be zero.
 func (x *exchange) judge(class *class, canonical bool) ruling {
 	d, id := &x.decision, &x.decision.Identity
-	plan, known := class.plans[id.Tier]
-	if !known {
-		id.Err = errors.Join(id.Err, fmt.Errorf("resolver %s: the policy has no tier %.40q", id.Source, id.Tier))
-		id.Tier = identity.TierAnonymous
+	plan := class.anonymous
+	if id.Tier != identity.TierAnonymous {
 		plan = class.plans[id.Tier]
 	}
-	x.admission = admission{plan: plan, set: &noLimits}
+	if plan == nil {
+		id.Err = errors.Join(id.Err, fmt.Errorf("resolver %s: the policy has no tier %.40q", id.Source, id.Tier))
+		id.Tier, plan = identity.TierAnonymous, class.anonymous
+	}
+	x.plan, x.set = plan, &noLimits
 	switch {
 	case class.exempt:
 		d.Outcome = OutcomeExempt

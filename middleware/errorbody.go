@@ -27,6 +27,10 @@ var (
 	inflaters = sync.Pool{New: func() any { return new(gzip.Reader) }}
 )
 
+// mayBeginJSON rules out most bodies by their first byte: a JSON object, white
+// space and gzip begin with no other printable character than a brace.
+func mayBeginJSON(first byte) bool { return first == '{' || first <= ' ' || first > '~' }
+
 // newPeek returns nil for a body that cannot be JSON, given its first bytes. A
 // handler that sets no Content-Type is judged by the bytes alone.
 func newPeek(h http.Header, first []byte) *peek {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/ctxkey"
+	"github.com/botbudget/botbudget/problem"
 )
 
 // An exchange is one request on its way through the middleware. It lives on the
@@ -21,17 +22,16 @@ type exchange struct {
 }
 
 // A visit is all that the handler is given, in one allocation. Making it is the
-// largest cost of a request, and a smaller one up to 512 bytes.
+// largest cost of a request, and grows with its size class: now 480 bytes.
 type visit struct {
 	request  http.Request
-	scope    scope
 	response response
 }
 
 // A scope is the handler's context.
 type scope struct {
 	context.Context
-	report *report
+	report report
 	// Most callers have nothing to them but an address, so identity is nil and
 	// the rest stands for it.
 	identity *identity.Identity
@@ -46,7 +46,9 @@ func (s *scope) Value(key any) any {
 	switch key.(type) {
 	case ctxkey.Identity:
 		if s.identity == nil {
-			return new(anonymous(s.caller, s.addr, s.kind))
+			id := new(identity.Identity)
+			makeAnonymous(id, s.caller, s.addr, s.kind)
+			return id
 		}
 		return s.identity
 	case scopeKey:
@@ -55,23 +57,24 @@ func (s *scope) Value(key any) any {
 	return s.Context.Value(key)
 }
 
-// anonymous is what the chain makes of a request that offers no proof.
-func anonymous(caller string, addr netip.Addr, kind identity.Kind) identity.Identity {
-	return identity.Identity{
-		Tier: identity.TierAnonymous, Source: identity.SourceAddress,
-		Caller: caller, Subject: caller[len(identity.SourceAddress)+1:], Addr: addr, Kind: kind,
-	}
+// makeAnonymous turns a zero id into what the chain makes of a request that
+// offers no proof.
+func makeAnonymous(id *identity.Identity, caller string, addr netip.Addr, kind identity.Kind) {
+	id.Tier, id.Source = identity.TierAnonymous, identity.SourceAddress
+	id.Caller, id.Subject = caller, caller[len(identity.SourceAddress)+1:]
+	id.Addr, id.Kind = addr, kind
 }
 
 func (x *exchange) newVisit() *visit {
 	v := new(visit)
-	v.scope.Context, v.scope.report = x.request.Context(), &v.response.report
+	s := &v.response.scope
+	s.Context = x.request.Context()
 	if id := &x.decision.Identity; id.Source == identity.SourceAddress && id.Signature == nil && id.Claim == nil && id.Err == nil && id.EndOperator == "" {
-		v.scope.caller, v.scope.addr, v.scope.kind = id.Caller, id.Addr, id.Kind
+		s.caller, s.addr, s.kind = id.Caller, id.Addr, id.Kind
 	} else {
-		v.scope.identity = new(*id)
+		s.identity = new(*id)
 	}
-	v.request = *x.request.WithContext(&v.scope)
+	v.request = *x.request.WithContext(s)
 	return v
 }
 
@@ -80,7 +83,7 @@ func (x *exchange) serve(w http.ResponseWriter, next http.Handler) {
 	v := x.newVisit()
 	v.response.ResponseWriter = w
 	if x.decision.Outcome == OutcomeAllowed && x.plan.mode == Enforce {
-		x.describeLimits(&v.response.limits)
+		x.describeLimits(&v.response.limits, problem.Limit.String)
 	}
 	if cache := &x.plan.cache; cache.active {
 		if x.mayDefault() {

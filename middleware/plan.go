@@ -19,6 +19,8 @@ type class struct {
 	ownLimits int
 	estimate  func(*http.Request) int64
 	plans     map[identity.Tier]*plan
+	// anonymous is the plan that most requests need, without the lookup.
+	anonymous *plan
 }
 
 // A plan is what holds for one tier on one class.

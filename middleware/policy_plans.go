@@ -43,6 +43,7 @@ func (c *compiler) class(route Route) *class {
 		}
 		cl.plans[name] = p
 	}
+	cl.anonymous = cl.plans[identity.TierAnonymous]
 	cl.markWhereSigningHelps()
 	return cl
 }

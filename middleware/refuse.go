@@ -22,13 +22,17 @@ func (x *exchange) refuse(w http.ResponseWriter) {
 	d, h := &x.decision, w.Header()
 	d.Status = x.refusalStatus()
 
+	last := refusalTexts.Get().(*refusalText)
+	defer refusalTexts.Put(last)
+	wait := last.seconds(d.Wait)
+
 	// One allocation backs every field's value.
 	fields := new(struct {
 		limits limitFields
 		values [5]string
 	})
 	if d.Limit != "" {
-		x.describeLimits(&fields.limits)
+		x.describeLimits(&fields.limits, last.limitField)
 		fields.limits.addTo(h)
 	}
 	values := fields.values[:]
@@ -38,7 +42,7 @@ func (x *exchange) refuse(w http.ResponseWriter) {
 	}
 	set("Cache-Control", "no-store")
 	if d.Wait > 0 {
-		set("Retry-After", number(problem.Seconds(d.Wait)))
+		set("Retry-After", wait)
 	}
 	if !x.worthWaiting() {
 		set("X-Should-Retry", "false")
@@ -50,12 +54,9 @@ func (x *exchange) refuse(w http.ResponseWriter) {
 
 	contentType, body := problem.MediaType, []byte(nil)
 	if x.policy.refusalBody != nil {
-		contentType, body = x.policy.refusalBody(&x.newVisit().request, x.problem(number(problem.Seconds(d.Wait))))
+		contentType, body = x.policy.refusalBody(&x.newVisit().request, x.problem(wait))
 	} else {
-		buf := bodies.Get().(*[]byte)
-		defer bodies.Put(buf)
-		*buf = x.appendBody((*buf)[:0], signingHelps)
-		body = *buf
+		body = x.body(last, wait, signingHelps)
 	}
 	set("Content-Type", contentType)
 	w.WriteHeader(d.Status)
@@ -93,8 +94,8 @@ func (x *exchange) violated() []string {
 		return []string{x.decision.Limit}
 	}
 	var names []string
-	for i, l := range x.set.limits[:len(x.states)] {
-		if x.states[i].Wait > 0 && !slices.Contains(names, l.Name) {
+	for i, l := range x.set.limits[:x.answered] {
+		if x.states()[i].Wait > 0 && !slices.Contains(names, l.Name) {
 			names = append(names, l.Name)
 		}
 	}
@@ -131,4 +132,4 @@ func (x *exchange) problem(wait string) problem.Details {
 	return p
 }
 
-func roundUp(t time.Time) time.Time { return time.Unix(t.Add(time.Second-1).Unix(), 0) }
+func roundUp(t time.Time) time.Time { return time.Unix(t.Unix()+int64(min(t.Nanosecond(), 1)), 0) }

@@ -15,11 +15,22 @@ type response struct {
 	// defaults is set if the route's default Cache-Control may be used.
 	defaults *cachePlan
 
-	report  report
-	cache   CacheResult
+	scope   scope
 	peek    *peek
 	status  int32 // zero until the header is sent
 	sawBody bool
+	// These stand for a CacheResult, which would cost the visit a size class.
+	cacheHit, cacheMiss bool
+}
+
+func (w *response) cacheResult() CacheResult {
+	switch {
+	case w.cacheHit:
+		return CacheHit
+	case w.cacheMiss:
+		return CacheMiss
+	}
+	return ""
 }
 
 // commit runs once, just before the final header is sent.
@@ -29,11 +40,12 @@ func (w *response) commit(status int) {
 	}
 	w.status = int32(status)
 	h := w.Header()
-	if w.defaults != nil && status == http.StatusOK && !w.report.failed.Load() {
+	if w.defaults != nil && status == http.StatusOK && !w.scope.report.failed.Load() {
 		w.defaults.applyDefaults(h)
 	}
 	if len(h) > 0 {
-		if w.cache = cacheResult(h); sharedCachesMayStore(h) {
+		result := cacheResult(h)
+		if w.cacheHit, w.cacheMiss = result == CacheHit, result == CacheMiss; sharedCachesMayStore(h) {
 			return
 		}
 	}
@@ -56,7 +68,7 @@ func (w *response) Write(p []byte) (int, error) {
 	w.commit(http.StatusOK)
 	if !w.sawBody && len(p) > 0 {
 		w.sawBody = true
-		if w.status/100 == 2 {
+		if w.status/100 == 2 && mayBeginJSON(p[0]) {
 			w.peek = newPeek(w.Header(), p)
 		}
 	}

@@ -140,7 +140,11 @@ func cleanPath(p string) string {
 // isAsset reports whether a path names a file that a page loads. Data formats
 // such as JSON, XML and PDF are left out, since those are what APIs serve.
 func isAsset(p string) bool {
-	switch strings.ToLower(path.Ext(p)) {
+	ext := path.Ext(p)
+	if ext == "" {
+		return false
+	}
+	switch strings.ToLower(ext) {
 	case ".css", ".js", ".mjs", ".map", ".wasm", ".webmanifest",
 		".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg", ".ico",
 		".woff", ".woff2", ".ttf", ".otf", ".eot",

@@ -22,7 +22,7 @@ func reports(ctx context.Context) iter.Seq[*report] {
 	return func(yield func(*report) bool) {
 		for {
 			s, ok := ctx.Value(scopeKey{}).(*scope)
-			if !ok || !yield(s.report) {
+			if !ok || !yield(&s.report) {
 				return
 			}
 			ctx = s.Context
@@ -61,17 +61,17 @@ func (x *exchange) finish(v *visit) {
 	if form := v.request.MultipartForm; form != nil && form != x.request.MultipartForm {
 		_ = form.RemoveAll()
 	}
-	d.Status, d.Cache = cmp.Or(int(w.status), http.StatusInternalServerError), w.cache
+	d.Status, d.Cache = cmp.Or(int(w.status), http.StatusInternalServerError), w.cacheResult()
 	if p := w.peek; p != nil {
 		w.peek = nil
 		d.ErrorBody = p.close()
 	}
-	d.Failed = d.ErrorBody || w.report.failed.Load() || retrybudget.FailedStatus(d.Status)
+	d.Failed = d.ErrorBody || w.scope.report.failed.Load() || retrybudget.FailedStatus(d.Status)
 	if d.Failed && d.Endpoint == "" && x.policy.observe != nil {
 		d.Endpoint = retrybudget.Endpoint(x.request)
 	}
 	if d.Outcome == OutcomeAllowed {
-		x.settle(&w.report)
+		x.settle(&w.scope.report)
 		if x.plan.countsRetries {
 			x.m.retries.Served(&x.attempt, retrybudget.Answer{Status: d.Status, Failed: d.Failed}, x.plan.retryRatio, d.Time)
 		}
@@ -93,7 +93,7 @@ func (x *exchange) settle(r *report) {
 		return
 	}
 	var buckets []limiter.Bucket
-	for _, l := range x.set.limits[:len(x.states)] {
+	for _, l := range x.set.limits[:x.answered] {
 		if l.Unit == UnitCost {
 			buckets = append(buckets, limiter.Bucket{})
 			x.fill(&buckets[len(buckets)-1], l, d.Cost-d.Estimate)

@@ -3,7 +3,6 @@ package middleware
 import (
 	"bytes"
 	"encoding/json"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,23 +37,60 @@ type stencils struct {
 	made   atomic.Uint32
 }
 
-var bodies = sync.Pool{New: func() any { return new([]byte) }}
+// A refusalText is the text of an earlier refusal. A caller that ignores one gets
+// the same words for a second, so each part is kept with what it was made from.
+type refusalText struct {
+	wait     int64
+	waitText string
 
-// appendBody adds the refusal's JSON to b.
-func (x *exchange) appendBody(b []byte, signingHelps bool) []byte {
-	d := &x.decision
-	if d.Reason != ReasonQuota && d.Reason != ReasonBlocked {
-		return append(b, marshal(x.problem(number(problem.Seconds(d.Wait))))...)
+	limit     problem.Limit
+	limitText string
+
+	body    []byte
+	bodyKey bodyKey
+}
+
+type bodyKey struct {
+	stencil *stencil
+	expiry  int64
+	wait    string
+}
+
+var refusalTexts = sync.Pool{New: func() any { return new(refusalText) }}
+
+// seconds returns the value of Retry-After.
+func (t *refusalText) seconds(wait time.Duration) string {
+	if s := problem.Seconds(wait); s != t.wait || t.waitText == "" {
+		t.wait, t.waitText = s, number(s)
 	}
-	s := x.stencil(signingHelps)
-	b = x.expiry().AppendFormat(append(b, s.head...), time.RFC3339)
-	for i, part := range s.parts {
-		if i > 0 {
-			b = strconv.AppendInt(b, problem.Seconds(d.Wait), 10)
+	return t.waitText
+}
+
+// limitField returns the value of RateLimit.
+func (t *refusalText) limitField(l problem.Limit) string {
+	if l.Reset = time.Duration(problem.Seconds(l.Reset)) * time.Second; l != t.limit || t.limitText == "" {
+		t.limit, t.limitText = l, l.String()
+	}
+	return t.limitText
+}
+
+// body returns the refusal's JSON, which lasts until t is used again.
+func (x *exchange) body(t *refusalText, wait string, signingHelps bool) []byte {
+	if d := &x.decision; d.Reason != ReasonQuota && d.Reason != ReasonBlocked {
+		return marshal(x.problem(wait))
+	}
+	s, expiry := x.stencil(signingHelps), x.expiry()
+	if key := (bodyKey{s, expiry.Unix(), wait}); key != t.bodyKey {
+		b := expiry.AppendFormat(append(t.body[:0], s.head...), time.RFC3339)
+		for i, part := range s.parts {
+			if i > 0 {
+				b = append(b, wait...)
+			}
+			b = append(b, part...)
 		}
-		b = append(b, part...)
+		t.body, t.bodyKey = b, key
 	}
-	return b
+	return t.body
 }
 
 func (x *exchange) stencil(signingHelps bool) *stencil {
@@ -63,8 +99,9 @@ func (x *exchange) stencil(signingHelps bool) *stencil {
 		set: x.set, estimate: d.Estimate, named: uint8(x.named),
 		blocked: d.Reason == ReasonBlocked, short: x.worthWaiting(), signingHelps: signingHelps,
 	}
-	for i := range x.states {
-		if x.states[i].Wait > 0 {
+	states := x.states()
+	for i := range states {
+		if states[i].Wait > 0 {
 			key.violated |= 1 << i
 		}
 	}

@@ -39,14 +39,15 @@ type Limit struct {
 // String returns the value of a RateLimit field.
 func (l Limit) String() string {
 	var buf [96]byte
-	var digits [2][20]byte
-	remaining := strconv.AppendInt(digits[0][:0], max(l.Remaining, 0), 10)
-	reset := strconv.AppendInt(digits[1][:0], Seconds(l.Reset), 10)
-	b := appendName(buf[:0], l.Name)
-	b = append(append(b, ";r="...), remaining...)
-	b = append(append(b, ";t="...), reset...)
-	b = append(append(b, ";a="...), remaining...)
-	b = append(append(b, ";w="...), reset...)
+	b := append(appendName(buf[:0], l.Name), ";r="...)
+	start := len(b)
+	b = append(strconv.AppendInt(b, max(l.Remaining, 0), 10), ";t="...)
+	t := len(b) - len("t=")
+	b = strconv.AppendInt(b, Seconds(l.Reset), 10)
+	// The parameters a and w repeat the numbers of r and t.
+	numbers := b[start:]
+	b = append(append(b, ";a="...), numbers...)
+	b[len(b)-len(numbers)+t-start] = 'w'
 	return string(b)
 }
 

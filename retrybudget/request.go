@@ -10,18 +10,13 @@ import (
 
 // Marked reports whether a client's header says that a request is a retry.
 func Marked(h http.Header) bool {
-	for _, marker := range [...]struct {
-		name  string
-		first int // its value on a first attempt
-	}{
-		{"X-Stainless-Retry-Count", 0}, {"Grpc-Previous-Rpc-Attempts", 0}, {"Retry-Attempt", 0},
-		{"X-Envoy-Attempt-Count", 1}, {"Amz-Sdk-Request", 1},
-	} {
-		if values := h[marker.name]; len(values) > 0 && attempt(values[0]) > marker.first {
-			return true
-		}
+	// Each marker has a count on a first attempt too.
+	above := func(name string, first int) bool {
+		values := h[name]
+		return len(values) > 0 && attempt(values[0]) > first
 	}
-	return false
+	return above("X-Stainless-Retry-Count", 0) || above("Grpc-Previous-Rpc-Attempts", 0) || above("Retry-Attempt", 0) ||
+		above("X-Envoy-Attempt-Count", 1) || above("Amz-Sdk-Request", 1)
 }
 
 // attempt reads a count, alone or as in "attempt=2; max=3". It is 0 if there is none.
@@ -41,10 +36,9 @@ type fingerprint struct {
 	repeatable          bool
 }
 
-func fingerprintOf(r *http.Request) fingerprint {
-	f := fingerprint{method: r.Method, path: r.URL.Path, query: r.URL.RawQuery}
+func (f *fingerprint) take(r *http.Request) {
+	f.method, f.path, f.query = r.Method, r.URL.Path, r.URL.RawQuery
 	f.idempotencyKey, f.repeatable = IdempotencyKey(r)
-	return f
 }
 
 // IdempotencyKey returns what, besides its method and target, makes a request

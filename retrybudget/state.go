@@ -19,11 +19,18 @@ type run struct {
 }
 
 // worth keeps a run that is under way from being displaced by one-off failures.
-func (r run) worth(now moment) int64 {
+func (r *run) worth(now moment) int64 {
 	if now >= r.forgetAt {
 		return 0
 	}
 	return int64(r.length)*memory.Milliseconds() + int64(r.forgetAt-now)
+}
+
+func weighRuns(runs *[ways]run, now moment) (worths [ways]int64) {
+	for i := range runs {
+		worths[i] = runs[i].worth(now)
+	}
+	return worths
 }
 
 const (
@@ -43,9 +50,11 @@ type standing struct {
 	fresh, older uint32
 }
 
+func periodOf(now moment) uint32 { return uint32(int64(now) / creditPeriod.Milliseconds()) }
+
 // age drops the credit that has grown too old.
 func (s *standing) age(now moment) {
-	switch period := uint32(int64(now) / creditPeriod.Milliseconds()); {
+	switch period := periodOf(now); {
 	case period == s.period+1:
 		s.period, s.fresh, s.older = period, 0, s.fresh
 	case period > s.period:
@@ -88,11 +97,23 @@ func (s *standing) redeemRefusal(now moment) bool {
 	return true
 }
 
-func (s standing) worth(now moment) int64 {
-	s.age(now)
-	worth := int64(s.fresh) + int64(s.older)
+func (s *standing) worth(period uint32, now moment) (worth int64) {
+	switch {
+	case period <= s.period:
+		worth = int64(s.fresh) + int64(s.older)
+	case period == s.period+1:
+		worth = int64(s.fresh)
+	}
 	if s.expectsReturn(now) {
 		worth += wholeRetry
 	}
 	return worth
+}
+
+func weighStandings(standings *[ways]standing, now moment) (worths [ways]int64) {
+	period := periodOf(now)
+	for i := range standings {
+		worths[i] = standings[i].worth(period, now)
+	}
+	return worths
 }

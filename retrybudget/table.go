@@ -5,12 +5,14 @@ const ways = 8
 
 // A table is a set-associative cache from hashes to values. It is allocated on
 // first use and never grows: a new key displaces the least valuable of its set.
-type table[V interface{ worth(now moment) int64 }] struct {
+type table[V any] struct {
 	size int
 	sets []set[V]
+	// weigh says what each value of a set is worth.
+	weigh func(values *[ways]V, now moment) [ways]int64
 }
 
-type set[V interface{ worth(now moment) int64 }] struct {
+type set[V any] struct {
 	keys   [ways]uint64
 	values [ways]V
 }
@@ -39,10 +41,11 @@ func (t *table[V]) findOrAdd(key uint64, now moment) *V {
 		t.sets = make([]set[V], t.size/ways)
 	}
 	s := t.set(key)
-	victim, least := 0, s.values[0].worth(now)
-	for i := 1; i < ways && least > 0; i++ {
-		if worth := s.values[i].worth(now); worth < least {
-			victim, least = i, worth
+	worths := t.weigh(&s.values, now)
+	victim, least := 0, worths[0]
+	for i := 1; i < ways; i++ {
+		if worths[i] < least {
+			victim, least = i, worths[i]
 		}
 	}
 	var zero V

@@ -3,9 +3,9 @@ package retrybudget
 import (
 	"cmp"
 	"hash/maphash"
-	"math"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -60,17 +60,20 @@ type shard struct {
 	mu      sync.Mutex
 	callers table[standing]
 	runs    table[run]
-	// quietAt is when the last failure that the shard knows of is forgotten.
-	quietAt moment
+	// quietAt is the moment when the last failure that the shard knows of is
+	// forgotten. It is written under mu.
+	quietAt atomic.Int64
 }
+
+func (s *shard) isQuiet(now moment) bool { return now >= moment(s.quietAt.Load()) }
 
 // New returns an empty Tracker.
 func New(cfg Config) *Tracker {
 	t := &Tracker{seed: maphash.MakeSeed()}
 	perShard := max(cmp.Or(cfg.MaxCallers, defaultMaxCallers)/shardCount, ways)
 	for i := range t.shards {
-		t.shards[i].callers.size = perShard
-		t.shards[i].runs.size = perShard * failuresPerCaller
+		t.shards[i].callers = table[standing]{size: perShard, weigh: weighStandings}
+		t.shards[i].runs = table[run]{size: perShard * failuresPerCaller, weigh: weighRuns}
 	}
 	return t
 }
@@ -98,14 +101,22 @@ const (
 func (a *Attempt) NeedsFloor() bool { return a.Cause != "" && a.paid == unpaid }
 
 // Begin classifies a caller's request, and spends credit on it if it is a retry.
-func (t *Tracker) Begin(caller string, r *http.Request, now time.Time) Attempt {
-	a := Attempt{caller: maphash.String(t.seed, caller), request: fingerprintOf(r)}
-	declared, at := Marked(r.Header), momentOf(now)
-	s := t.shard(&a)
+func (t *Tracker) Begin(caller string, r *http.Request, now time.Time) (a Attempt) {
+	t.begin(&a, caller, r, now)
+	return a
+}
+
+func (t *Tracker) begin(a *Attempt, caller string, r *http.Request, now time.Time) {
+	a.caller = maphash.String(t.seed, caller)
+	a.request.take(r)
+	declared, at, s := Marked(r.Header), momentOf(now), t.shard(a)
+	if !declared && s.isQuiet(at) {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	if at < s.quietAt {
+	if !s.isQuiet(at) {
 		if s.failures(a.request.endpointKey(t.seed, a.caller), at) >= RunLength {
 			a.Cause = CauseLoop
 		} else if key, ok := a.request.repeatKey(t.seed, a.caller); ok && s.failures(key, at) > 0 {
@@ -113,7 +124,7 @@ func (t *Tracker) Begin(caller string, r *http.Request, now time.Time) Attempt {
 		}
 	}
 	if a.Cause == "" && !declared {
-		return a
+		return
 	}
 	standing := s.callers.find(a.caller)
 	if a.Cause == "" {
@@ -121,14 +132,13 @@ func (t *Tracker) Begin(caller string, r *http.Request, now time.Time) Attempt {
 		// a loop that is always at its quota would never be shed.
 		if standing != nil && standing.redeemRefusal(at) {
 			a.paid = byWaiting
-			return a
+			return
 		}
 		a.Cause = CauseDeclared
 	}
 	if standing != nil && standing.spend(at) {
 		a.paid = byCredit
 	}
-	return a
 }
 
 // An Answer is how the service answered a request.
@@ -153,12 +163,12 @@ func (t *Tracker) Served(a *Attempt, answer Answer, ratio float64, now time.Time
 	defer s.mu.Unlock()
 
 	if a.Cause == "" && ratio > 0 {
-		s.callers.findOrAdd(a.caller, at).earn(uint32(math.Round(min(ratio, 1)*wholeRetry)), at)
+		s.callers.findOrAdd(a.caller, at).earn(uint32(min(ratio, 1)*wholeRetry+0.5), at)
 	}
 	if answer.Failed {
-		s.quietAt = max(s.quietAt, at.add(memory))
+		s.quietAt.Store(max(s.quietAt.Load(), int64(at.add(memory))))
 	}
-	if at >= s.quietAt {
+	if s.isQuiet(at) {
 		return
 	}
 	if key, ok := a.request.repeatKey(t.seed, a.caller); ok {

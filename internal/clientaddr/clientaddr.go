@@ -142,6 +142,9 @@ func ForwardedParam(element, name string) string {
 // parseHop reads an address with or without brackets, zone and port. It returns
 // the zero Addr for anything else.
 func parseHop(hop string) netip.Addr {
+	if addr, ok := parseIPv4Port(hop); ok {
+		return addr
+	}
 	if rest, bracketed := strings.CutPrefix(hop, "["); bracketed {
 		hop, _, _ = strings.Cut(rest, "]")
 	} else if host, port, _ := strings.Cut(hop, ":"); !strings.Contains(port, ":") {
@@ -149,4 +152,23 @@ func parseHop(hop string) netip.Addr {
 	}
 	addr, _ := netip.ParseAddr(hop)
 	return addr.Unmap().WithZone("")
+}
+
+// parseIPv4Port reads the usual form of a peer, "192.0.2.1:443", in one pass.
+// It is as strict as netip.ParseAddr, so an octet has no leading zero.
+func parseIPv4Port(hop string) (_ netip.Addr, ok bool) {
+	var octets [4]byte
+	i := 0
+	for n, end := range []byte("...:") {
+		start, value := i, uint(0)
+		for ; i < len(hop) && hop[i]-'0' <= 9 && value <= 255; i++ {
+			value = value*10 + uint(hop[i]-'0')
+		}
+		if i == start || i == len(hop) || hop[i] != end || value > 255 || hop[start] == '0' && i > start+1 {
+			return netip.Addr{}, false
+		}
+		octets[n] = byte(value)
+		i++
+	}
+	return netip.AddrFrom4(octets), strings.IndexByte(hop[i:], ':') < 0
 }
