@@ -44,8 +44,8 @@ var wellKnownOperators = [...]string{
 	"https://www.meta.com",
 }
 
-// SignerConfig configures [NewSignerResolver].
-type SignerConfig struct {
+// SignerResolverConfig configures [NewSignerResolver].
+type SignerResolverConfig struct {
 	_ [0]func()
 	// Verifier configures the check of signatures. Its Keys field is ignored.
 	Verifier signature.VerifierConfig
@@ -61,7 +61,7 @@ type SignerConfig struct {
 // resets nor multiplies its budget. A signature that does not verify is no
 // match, and the reason is on the Identity. An address that keeps sending
 // forgeries is held to one check a second.
-func NewSignerResolver(cfg SignerConfig) (Resolver, error) {
+func NewSignerResolver(cfg SignerResolverConfig) (Resolver, error) {
 	keys := operatorKeys{operators: map[string]Operator{}, directories: cfg.Directories}
 	for _, origin := range wellKnownOperators {
 		keys.operators[origin+signature.WellKnownPath] = Operator{}
@@ -109,7 +109,7 @@ func (s *signerResolver) Resolve(ctx context.Context, req Request) (Identity, er
 	}
 	if s.forgeries.Spent(req.Addr, req.Now) {
 		return Identity{Signature: &signature.Result{
-			Outcome: signature.Unverified, Reason: signature.ReasonThrottled,
+			Outcome: signature.OutcomeUnverified, Reason: signature.ReasonThrottled,
 			Detail: "this address has sent too many bad signatures, so this one was not checked",
 		}}, ErrNoMatch
 	}
@@ -117,11 +117,11 @@ func (s *signerResolver) Resolve(ctx context.Context, req Request) (Identity, er
 	if res.Reason == signature.ReasonBadSignature || res.Reason == signature.ReasonBadDigest {
 		s.forgeries.Take(req.Addr, req.Now)
 	}
-	if res.Outcome == signature.Unsigned {
+	if res.Outcome == signature.OutcomeUnsigned {
 		return Identity{}, ErrNoMatch
 	}
 	id := Identity{Signature: &res}
-	if res.Outcome != signature.Verified {
+	if res.Outcome != signature.OutcomeVerified {
 		return id, ErrNoMatch
 	}
 	id.Tier, id.Subject = TierSigned, res.Agent

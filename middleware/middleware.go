@@ -82,10 +82,9 @@ func (m *Middleware) install(cfg Config) error {
 // Requests are still decided afterwards, from what is already known. The error
 // is always nil.
 func (m *Middleware) Close() error {
-	m.directories.Close()
 	m.crawlers.Close()
 	m.ranges.Close()
-	return nil
+	return m.directories.Close()
 }
 
 // Handler wraps next. Every handler that one Middleware wraps shares its

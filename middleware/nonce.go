@@ -30,6 +30,6 @@ func nonceBucket(sig *signature.Result) limiter.Bucket {
 }
 
 func markReplayed(sig *signature.Result) {
-	sig.Outcome, sig.Reason = signature.Invalid, signature.ReasonReplayed
+	sig.Outcome, sig.Reason = signature.OutcomeInvalid, signature.ReasonReplayed
 	sig.Detail = "this nonce was used before; sign each request afresh"
 }

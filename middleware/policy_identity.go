@@ -127,7 +127,7 @@ func (c *compiler) signerResolver(svc *services) identity.Resolver {
 	if len(c.faults) > before {
 		return nil
 	}
-	cfg := identity.SignerConfig{
+	cfg := identity.SignerResolverConfig{
 		Verifier:  signature.VerifierConfig{Origins: c.cfg.Origins, MaxLifetime: sigs.MaxLifetime, InsecureTestKeys: sigs.InsecureTestKeys},
 		Operators: sigs.Operators,
 	}

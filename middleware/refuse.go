@@ -82,7 +82,7 @@ func (x *exchange) expiry() time.Time { return roundUp(x.decision.Time.Add(x.dec
 // signingHelps reports whether signing would raise this caller's budget.
 func (x *exchange) signingHelps() bool {
 	d := &x.decision
-	if sig := d.Identity.Signature; sig != nil && sig.Outcome == signature.Verified {
+	if sig := d.Identity.Signature; sig != nil && sig.Outcome == signature.OutcomeVerified {
 		return false
 	}
 	return d.Limit != "" && x.set.limits[x.named].signingHelps && slices.Contains(x.policy.outranked, d.Identity.Source)

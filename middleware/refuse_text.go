@@ -100,7 +100,7 @@ func (x *exchange) nextStep(wait string) string {
 		step = "Do not send this request again. Ask for less, or tell your user."
 	}
 	if x.signingHelps() {
-		if sig := d.Identity.Signature; sig != nil && sig.Outcome != signature.Verified {
+		if sig := d.Identity.Signature; sig != nil && sig.Outcome != signature.OutcomeVerified {
 			step += " Your signature was not accepted (" + string(sig.Reason) + "); a valid one gets a larger budget."
 		} else {
 			step += " Requests signed with Web Bot Auth get a larger budget."

@@ -103,7 +103,7 @@ func TestSelfMadeSignersShareADomainBudget(t *testing.T) {
 	asSigner := 0
 	for i := range 500 {
 		r := sign(t, request("GET", "/", nth("198.18", i)), origin, signature.SignerConfig{Key: a.key, Agent: a.subdomain(i)}, g.clock.Now())
-		require.Eventually(t, func() bool { return g.do(r).Identity.Signature.Outcome == signature.Verified }, 10*time.Second, time.Millisecond)
+		require.Eventually(t, func() bool { return g.do(r).Identity.Signature.Outcome == signature.OutcomeVerified }, 10*time.Second, time.Millisecond)
 		first := g.last()
 		for _, got := range []middleware.Decision{first, g.do(r).Decision} {
 			require.Equal(t, middleware.OutcomeAllowed, got.Outcome, "signing is never worse than not signing")

@@ -83,7 +83,7 @@ func TestHostSpellingsVerify(t *testing.T) {
 func TestWithoutOriginsNothingVerifies(t *testing.T) {
 	a := newAgent(t)
 	g := newRig(t, a.reachable(middleware.Config{Origins: []string{}}), nil)
-	assert.Equal(t, signature.Unverified, g.do(g.signed(a, "/", client)).Identity.Signature.Outcome)
+	assert.Equal(t, signature.OutcomeUnverified, g.do(g.signed(a, "/", client)).Identity.Signature.Outcome)
 	assert.Equal(t, 1, g.log.Count("Origins"))
 	assert.Zero(t, a.fetches.Load())
 }
@@ -127,7 +127,7 @@ func TestFirstRequestsShareOneFetch(t *testing.T) {
 	}
 	wg.Wait()
 	assert.EqualValues(t, 1, a.fetches.Load())
-	assert.Equal(t, signature.Verified, g.do(r).Identity.Signature.Outcome)
+	assert.Equal(t, signature.OutcomeVerified, g.do(r).Identity.Signature.Outcome)
 }
 
 func TestPinnedOperatorIsNeverFetched(t *testing.T) {

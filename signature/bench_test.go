@@ -29,7 +29,7 @@ func BenchmarkVerify(b *testing.B) {
 			}
 		})
 	}
-	run("request", func() bool { return v.Verify(b.Context(), req).Outcome == Verified })
+	run("request", func() bool { return v.Verify(b.Context(), req).Outcome == OutcomeVerified })
 	run("crypto-ed25519", func() bool { return ed25519.Verify(public, base, sig) })
 	run("expanded-key-alone", func() bool { return a.key.Public().verify(Ed25519, base, sig) })
 }

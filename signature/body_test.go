@@ -31,13 +31,13 @@ func TestBodyIsCheckedAndKeptWhole(t *testing.T) {
 		outcome Outcome
 		reason  Reason
 	}{
-		"empty":            {nil, ContentDigest(nil), Verified, ""},
-		"at the limit":     {full, ContentDigest(full), Verified, ""},
-		"over the limit":   {over, ContentDigest(over), Unverified, ReasonBodyTooLarge},
-		"far over":         {bytes.Repeat(full, 2), ContentDigest(nil), Unverified, ReasonBodyTooLarge},
-		"another body":     {[]byte("a"), ContentDigest([]byte("b")), Invalid, ReasonBadDigest},
-		"one of two wrong": {nil, ContentDigest(nil) + ", sha-512=:AAAA:", Invalid, ReasonBadDigest},
-		"only md5":         {nil, "md5=:AAAA:", Unverified, ReasonBodyUnchecked},
+		"empty":            {nil, ContentDigest(nil), OutcomeVerified, ""},
+		"at the limit":     {full, ContentDigest(full), OutcomeVerified, ""},
+		"over the limit":   {over, ContentDigest(over), OutcomeUnverified, ReasonBodyTooLarge},
+		"far over":         {bytes.Repeat(full, 2), ContentDigest(nil), OutcomeUnverified, ReasonBodyTooLarge},
+		"another body":     {[]byte("a"), ContentDigest([]byte("b")), OutcomeInvalid, ReasonBadDigest},
+		"one of two wrong": {nil, ContentDigest(nil) + ", sha-512=:AAAA:", OutcomeInvalid, ReasonBadDigest},
+		"only md5":         {nil, "md5=:AAAA:", OutcomeUnverified, ReasonBodyUnchecked},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := a.posted(tt.digest, bytes.NewReader(tt.body))
@@ -53,24 +53,24 @@ func TestUnsignedDigestMemberProvesNothing(t *testing.T) {
 	a, r := newAgent(t), incoming(`"`+bot+`"`)
 	r.Header.Set(digestField, "md5=:AAAA:, "+ContentDigest(nil))
 	a.sign(r, "sig1", a.params(0, 60), authorityLine, agentLine, `"content-digest";key="md5": :AAAA:`)
-	requireResult(t, a.verify(t, r), Unverified, ReasonBodyUnchecked)
+	requireResult(t, a.verify(t, r), OutcomeUnverified, ReasonBodyUnchecked)
 }
 
 func TestBodyIsNotReadNeedlessly(t *testing.T) {
 	a, body := newAgent(t), strings.NewReader("body")
 	forged := a.posted(ContentDigest(nil), body)
 	forged.Header.Set(digestField, ContentDigest([]byte("body")))
-	requireResult(t, a.verify(t, forged), Invalid, ReasonBadSignature)
+	requireResult(t, a.verify(t, forged), OutcomeInvalid, ReasonBadSignature)
 	large := a.posted(ContentDigest(nil), body)
 	large.ContentLength = maxBodyBytes + 1
-	requireResult(t, a.verify(t, large), Unverified, ReasonBodyTooLarge)
+	requireResult(t, a.verify(t, large), OutcomeUnverified, ReasonBodyTooLarge)
 	assert.Equal(t, len("body"), body.Len())
 }
 
 func TestBodyErrorReachesTheHandler(t *testing.T) {
 	a, broken := newAgent(t), errors.New("broken")
 	r := a.posted(ContentDigest([]byte("half")), io.MultiReader(strings.NewReader("half"), iotest.ErrReader(broken)))
-	requireResult(t, a.verify(t, r), Unverified, ReasonBodyUnchecked)
+	requireResult(t, a.verify(t, r), OutcomeUnverified, ReasonBodyUnchecked)
 	got, err := io.ReadAll(r.Body)
 	assert.Equal(t, "half", string(got))
 	assert.ErrorIs(t, err, broken)
@@ -90,7 +90,7 @@ func TestSlowBody(t *testing.T) {
 				}
 			}()
 			r, start := a.posted(ContentDigest([]byte("one two three four")), body), time.Now()
-			requireResult(t, a.verify(t, r), Unverified, ReasonBodyTooSlow)
+			requireResult(t, a.verify(t, r), OutcomeUnverified, ReasonBodyTooSlow)
 			assert.Equal(t, bodyTimeout, time.Since(start))
 			if handlerReads {
 				got, err := io.ReadAll(r.Body)

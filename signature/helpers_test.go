@@ -108,7 +108,7 @@ func requireResult(tb testing.TB, got Result, outcome Outcome, reason Reason) {
 	tb.Helper()
 	require.Equal(tb, reason, got.Reason, got.Detail)
 	require.Equal(tb, outcome, got.Outcome)
-	require.Equal(tb, outcome == Verified, got.Detail == "")
+	require.Equal(tb, outcome == OutcomeVerified, got.Detail == "")
 }
 
 func readRequest(tb testing.TB, raw string) *http.Request {

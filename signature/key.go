@@ -187,7 +187,7 @@ type PrivateKey struct {
 }
 
 // GenerateKey returns a new Ed25519 key, which lives only in memory. To keep a
-// key, make it with crypto/ed25519 and call [NewPrivateKey].
+// key, write it with "botbudget keygen" and read it with [ParsePrivateKey].
 func GenerateKey() (*PrivateKey, error) {
 	_, secret, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {

@@ -7,28 +7,28 @@ import (
 	"unicode"
 )
 
-// An Outcome is the verdict on a request. Only [Verified] identifies anyone.
+// An Outcome is the verdict on a request. Only [OutcomeVerified] identifies anyone.
 type Outcome string
 
 // The outcomes.
 const (
-	Verified   Outcome = "verified"   // the agent signed this request
-	Invalid    Outcome = "invalid"    // the signature, its components, its key or its times are wrong
-	Unverified Outcome = "unverified" // no decision was possible
-	Unsigned   Outcome = "unsigned"   // there is no Web Bot Auth signature
+	OutcomeVerified   Outcome = "verified"   // the agent signed this request
+	OutcomeInvalid    Outcome = "invalid"    // the signature, its components, its key or its times are wrong
+	OutcomeUnverified Outcome = "unverified" // no decision was possible
+	OutcomeUnsigned   Outcome = "unsigned"   // there is no Web Bot Auth signature
 )
 
 // A Reason says why a request is not verified; it is empty for one that is.
 // Reasons are stable and few, so they can label metrics.
 type Reason string
 
-// Reasons for [Unsigned].
+// Reasons for [OutcomeUnsigned].
 const (
 	ReasonNoSignature Reason = "no-signature" // the request has no signature
 	ReasonOtherTag    Reason = "other-tag"    // no signature is tagged web-bot-auth
 )
 
-// Reasons for [Invalid].
+// Reasons for [OutcomeInvalid].
 const (
 	ReasonMalformed        Reason = "malformed"            // a field cannot be parsed or passes a limit
 	ReasonMissingParameter Reason = "missing-parameter"    // created, expires or keyid is absent
@@ -44,7 +44,7 @@ const (
 	ReasonBadDigest        Reason = "content-digest-wrong" // the body is not the one signed
 )
 
-// Reasons for [Unverified].
+// Reasons for [OutcomeUnverified].
 const (
 	ReasonNoOrigins            Reason = "no-origins"            // the verifier has no origins
 	ReasonUnknownOrigin        Reason = "unknown-origin"        // Host is none of the origins
@@ -72,7 +72,7 @@ type Result struct {
 	// a failed fetch, so it is meant for logs and not for the caller.
 	Detail string
 	// Agent is the signer's identity, as from [NormalizeAgent]. Unless the
-	// outcome is Verified it is only a claim.
+	// outcome is OutcomeVerified it is only a claim.
 	Agent string
 	// KeyID is the keyid parameter as sent.
 	KeyID string
@@ -97,17 +97,17 @@ type failure struct {
 }
 
 func invalid(reason Reason, format string, args ...any) *failure {
-	return &failure{Invalid, reason, fmt.Sprintf(format, args...)}
+	return &failure{OutcomeInvalid, reason, fmt.Sprintf(format, args...)}
 }
 
 func unverified(reason Reason, format string, args ...any) *failure {
-	return &failure{Unverified, reason, fmt.Sprintf(format, args...)}
+	return &failure{OutcomeUnverified, reason, fmt.Sprintf(format, args...)}
 }
 
 // with returns r with the verdict of f, where nil means verified.
 func (r Result) with(f *failure) Result {
 	if f == nil {
-		r.Outcome = Verified
+		r.Outcome = OutcomeVerified
 		return r
 	}
 	r.Outcome, r.Reason = f.outcome, f.reason

@@ -78,7 +78,7 @@ func TestSignerOverTheWire(t *testing.T) {
 		resp, err := server.Client().Do(r)
 		require.NoError(t, err)
 		resp.Body.Close()
-		requireResult(t, <-results, Verified, "")
+		requireResult(t, <-results, OutcomeVerified, "")
 	}
 }
 
@@ -90,7 +90,7 @@ func TestSignerDefaults(t *testing.T) {
 	first := a.verify(t, r)
 	require.NoError(t, signer.Sign(r, noon))
 	second := a.verify(t, r)
-	requireResult(t, second, Verified, "")
+	requireResult(t, second, OutcomeVerified, "")
 	assert.NotEqual(t, first.Nonce, second.Nonce)
 	assert.Equal(t, []string{`"` + bot + `"`}, r.Header[agentField])
 	assert.Equal(t, []string{fmt.Sprintf(

@@ -178,12 +178,12 @@ func TestVectorsOfWebBotAuth(t *testing.T) {
 			got := verify(true)
 			assert.Equal(t, v.Base, got.Base)
 			if strings.HasPrefix(v.AgentForm, "absent") {
-				requireResult(t, got, Unverified, ReasonNoAgent)
+				requireResult(t, got, OutcomeUnverified, ReasonNoAgent)
 				return
 			}
-			requireResult(t, got, Verified, "")
+			requireResult(t, got, OutcomeVerified, "")
 			assert.Equal(t, "https://signature-agent.test"+WellKnownPath, got.Agent)
-			requireResult(t, verify(false), Invalid, ReasonTestKey)
+			requireResult(t, verify(false), OutcomeInvalid, ReasonTestKey)
 		})
 	}
 }

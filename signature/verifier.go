@@ -118,7 +118,7 @@ func (v *Verifier) Verify(ctx context.Context, req Request) (result Result) {
 	// Alone, a Signature field belongs to one of the schemes before RFC 9421.
 	h := req.HTTP.Header
 	if len(h[inputField]) == 0 && (len(h[signatureField]) == 0 || len(h[agentField]) == 0) {
-		return Result{Outcome: Unsigned, Reason: ReasonNoSignature, Detail: "the request has no Signature-Input field"}
+		return Result{Outcome: OutcomeUnsigned, Reason: ReasonNoSignature, Detail: "the request has no Signature-Input field"}
 	}
 	signatures, err := parseFields(h[inputField], h[signatureField])
 	if err != nil {
@@ -134,7 +134,7 @@ func (v *Verifier) Verify(ctx context.Context, req Request) (result Result) {
 		c.keyCtx, cancel = context.WithTimeout(ctx, maxKeyWait)
 		defer cancel()
 	}
-	result = Result{Outcome: Unsigned, Reason: ReasonOtherTag, Detail: `no signature has tag="web-bot-auth"`}
+	result = Result{Outcome: OutcomeUnsigned, Reason: ReasonOtherTag, Detail: `no signature has tag="web-bot-auth"`}
 	for i, attempts := 0, 0; i < len(signatures) && attempts < maxAttempts; i++ {
 		s := &signatures[i]
 		if s.Tag != profileTag {

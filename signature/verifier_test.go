@@ -21,30 +21,30 @@ func TestAgentForms(t *testing.T) {
 		outcome     Outcome
 		reason      Reason
 	}{
-		"String":                {quoted, agentLine, Verified, ""},
-		"unquoted":              {bot, `"signature-agent": ` + bot, Verified, ""},
-		"Dictionary":            {"x=" + other + ", sig1=" + quoted, `"signature-agent";key="sig1": ` + quoted, Verified, ""},
-		"key unlike the label":  {"sig1=" + other + ", x=" + quoted, `"signature-agent";key="x": ` + quoted, Verified, ""},
-		"whole Dictionary":      {"x=" + quoted, `"signature-agent": x=` + quoted, Verified, ""},
-		"well-known URL":        {`"` + identity + `"`, `"signature-agent": "` + identity + `"`, Verified, ""},
-		"another's directory":   {other, `"signature-agent": ` + other, Unverified, ReasonUnknownKey},
-		"only another's member": {"sig1=" + quoted + ", x=" + other, `"signature-agent";key="x": ` + other, Unverified, ReasonUnknownKey},
-		"ambiguous":             {"x=" + quoted + ", y=" + other, `"signature-agent": x=` + quoted + ", y=" + other, Unverified, ReasonBadAgent},
-		"with a parameter":      {"sig1=" + quoted + ";type=x", `"signature-agent";key="sig1": ` + quoted + ";type=x", Unverified, ReasonBadAgent},
-		"plain http":            {`"http://bot.example"`, `"signature-agent": "http://bot.example"`, Unverified, ReasonBadAgent},
-		"absent":                {"", `"@method": GET`, Unverified, ReasonNoAgent},
-		"uncovered":             {quoted, `"@method": GET`, Invalid, ReasonNotCovered},
-		"member missing":        {"x=" + quoted, `"signature-agent";key="sig1": ` + quoted, Invalid, ReasonBadComponent},
+		"String":                {quoted, agentLine, OutcomeVerified, ""},
+		"unquoted":              {bot, `"signature-agent": ` + bot, OutcomeVerified, ""},
+		"Dictionary":            {"x=" + other + ", sig1=" + quoted, `"signature-agent";key="sig1": ` + quoted, OutcomeVerified, ""},
+		"key unlike the label":  {"sig1=" + other + ", x=" + quoted, `"signature-agent";key="x": ` + quoted, OutcomeVerified, ""},
+		"whole Dictionary":      {"x=" + quoted, `"signature-agent": x=` + quoted, OutcomeVerified, ""},
+		"well-known URL":        {`"` + identity + `"`, `"signature-agent": "` + identity + `"`, OutcomeVerified, ""},
+		"another's directory":   {other, `"signature-agent": ` + other, OutcomeUnverified, ReasonUnknownKey},
+		"only another's member": {"sig1=" + quoted + ", x=" + other, `"signature-agent";key="x": ` + other, OutcomeUnverified, ReasonUnknownKey},
+		"ambiguous":             {"x=" + quoted + ", y=" + other, `"signature-agent": x=` + quoted + ", y=" + other, OutcomeUnverified, ReasonBadAgent},
+		"with a parameter":      {"sig1=" + quoted + ";type=x", `"signature-agent";key="sig1": ` + quoted + ";type=x", OutcomeUnverified, ReasonBadAgent},
+		"plain http":            {`"http://bot.example"`, `"signature-agent": "http://bot.example"`, OutcomeUnverified, ReasonBadAgent},
+		"absent":                {"", `"@method": GET`, OutcomeUnverified, ReasonNoAgent},
+		"uncovered":             {quoted, `"@method": GET`, OutcomeInvalid, ReasonNotCovered},
+		"member missing":        {"x=" + quoted, `"signature-agent";key="sig1": ` + quoted, OutcomeInvalid, ReasonBadComponent},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := a.verify(t, a.sign(incoming(tt.field), "sig1", a.params(0, 60), authorityLine, tt.line))
 			requireResult(t, got, tt.outcome, tt.reason)
-			assert.Equal(t, tt.outcome == Verified, got.Agent == identity)
+			assert.Equal(t, tt.outcome == OutcomeVerified, got.Agent == identity)
 		})
 	}
 	t.Run("nothing covered", func(t *testing.T) {
 		got := a.verify(t, a.sign(incoming(quoted), "sig1", a.params(0, 60)))
-		requireResult(t, got, Invalid, ReasonNotCovered)
+		requireResult(t, got, OutcomeInvalid, ReasonNotCovered)
 		assert.Empty(t, got.Agent)
 	})
 }
@@ -57,34 +57,34 @@ func TestParameters(t *testing.T) {
 		outcome Outcome
 		reason  Reason
 	}{
-		{a.params(2, 60), Verified, ""},
-		{a.params(30, 60), Verified, ""},
-		{a.params(31, 60), Invalid, ReasonNotYetValid},
-		{a.params(3600, 3660), Invalid, ReasonNotYetValid},
-		{a.params(-90, -30), Verified, ""},
-		{a.params(-90, -31), Invalid, ReasonExpired},
-		{a.params(0, 86400), Verified, ""},
-		{a.params(0, 86401), Invalid, ReasonBadLifetime},
-		{a.params(0, 9e14), Invalid, ReasonBadLifetime},
-		{a.params(5, 0), Invalid, ReasonBadLifetime},
-		{good + `;alg="ed25519";future=1.5;flag`, Verified, ""},
-		{good + `;alg="hmac-sha256"`, Invalid, ReasonBadAlgorithm},
-		{good + `;alg="rsa-pss-sha512"`, Invalid, ReasonBadAlgorithm},
-		{good + `;nonce=1`, Invalid, ReasonMalformed},
-		{good + `;nonce="` + strings.Repeat("n", maxParamBytes+1) + `"`, Invalid, ReasonMalformed},
-		{good + `;x="` + strings.Repeat("n", maxFieldBytes) + `"`, Invalid, ReasonMalformed},
-		{strings.Replace(good, "created", "x", 1), Invalid, ReasonMissingParameter},
-		{strings.Replace(good, "expires", "x", 1), Invalid, ReasonMissingParameter},
-		{strings.Replace(good, "keyid", "x", 1), Invalid, ReasonMissingParameter},
-		{strings.Replace(good, "web-bot-auth", "other", 1), Unsigned, ReasonOtherTag},
+		{a.params(2, 60), OutcomeVerified, ""},
+		{a.params(30, 60), OutcomeVerified, ""},
+		{a.params(31, 60), OutcomeInvalid, ReasonNotYetValid},
+		{a.params(3600, 3660), OutcomeInvalid, ReasonNotYetValid},
+		{a.params(-90, -30), OutcomeVerified, ""},
+		{a.params(-90, -31), OutcomeInvalid, ReasonExpired},
+		{a.params(0, 86400), OutcomeVerified, ""},
+		{a.params(0, 86401), OutcomeInvalid, ReasonBadLifetime},
+		{a.params(0, 9e14), OutcomeInvalid, ReasonBadLifetime},
+		{a.params(5, 0), OutcomeInvalid, ReasonBadLifetime},
+		{good + `;alg="ed25519";future=1.5;flag`, OutcomeVerified, ""},
+		{good + `;alg="hmac-sha256"`, OutcomeInvalid, ReasonBadAlgorithm},
+		{good + `;alg="rsa-pss-sha512"`, OutcomeInvalid, ReasonBadAlgorithm},
+		{good + `;nonce=1`, OutcomeInvalid, ReasonMalformed},
+		{good + `;nonce="` + strings.Repeat("n", maxParamBytes+1) + `"`, OutcomeInvalid, ReasonMalformed},
+		{good + `;x="` + strings.Repeat("n", maxFieldBytes) + `"`, OutcomeInvalid, ReasonMalformed},
+		{strings.Replace(good, "created", "x", 1), OutcomeInvalid, ReasonMissingParameter},
+		{strings.Replace(good, "expires", "x", 1), OutcomeInvalid, ReasonMissingParameter},
+		{strings.Replace(good, "keyid", "x", 1), OutcomeInvalid, ReasonMissingParameter},
+		{strings.Replace(good, "web-bot-auth", "other", 1), OutcomeUnsigned, ReasonOtherTag},
 	} {
 		requireResult(t, a.verify(t, a.sign(incoming(`"`+bot+`"`), "sig1", tt.params, authorityLine, agentLine)), tt.outcome, tt.reason)
 	}
-	requireResult(t, a.verify(t, incoming("")), Unsigned, ReasonNoSignature)
+	requireResult(t, a.verify(t, incoming("")), OutcomeUnsigned, ReasonNoSignature)
 
 	spaced := a.signed()
 	spaced.Header.Set(inputField, strings.NewReplacer("(", "( ", ";", "; ").Replace(spaced.Header.Get(inputField)))
-	requireResult(t, a.verify(t, spaced), Verified, "")
+	requireResult(t, a.verify(t, spaced), OutcomeVerified, "")
 }
 
 func TestOrigins(t *testing.T) {
@@ -96,17 +96,17 @@ func TestOrigins(t *testing.T) {
 		outcome               Outcome
 		reason                Reason
 	}{
-		{authorityLine, "API.example.com:443", "", false, Verified, ""},
-		{authorityLine, "origin.internal", "", true, Verified, ""},
-		{authorityLine, "origin.internal", "API.example.com, edge.internal", true, Verified, ""},
-		{authorityLine, "origin.internal", "localhost:8080", true, Invalid, ReasonBadSignature},
-		{authorityLine, "origin.internal", "api.example.com", false, Unverified, ReasonUnknownOrigin},
-		{authorityLine, "api.example.com:8443", "", false, Unverified, ReasonUnknownOrigin},
-		{`"@target-uri": ` + site + "/a?b=c", "api.example.com", "", false, Verified, ""},
-		{`"@target-uri": ` + site + "/a?b=c", "origin.internal", "", true, Verified, ""},
-		{`"@authority": other.example`, "other.example", "", false, Unverified, ReasonUnknownOrigin},
-		{`"@authority": other.example`, "other.example", "other.example", true, Invalid, ReasonBadSignature},
-		{`"@authority": other.example`, "api.example.com", "other.example", true, Invalid, ReasonBadSignature},
+		{authorityLine, "API.example.com:443", "", false, OutcomeVerified, ""},
+		{authorityLine, "origin.internal", "", true, OutcomeVerified, ""},
+		{authorityLine, "origin.internal", "API.example.com, edge.internal", true, OutcomeVerified, ""},
+		{authorityLine, "origin.internal", "localhost:8080", true, OutcomeInvalid, ReasonBadSignature},
+		{authorityLine, "origin.internal", "api.example.com", false, OutcomeUnverified, ReasonUnknownOrigin},
+		{authorityLine, "api.example.com:8443", "", false, OutcomeUnverified, ReasonUnknownOrigin},
+		{`"@target-uri": ` + site + "/a?b=c", "api.example.com", "", false, OutcomeVerified, ""},
+		{`"@target-uri": ` + site + "/a?b=c", "origin.internal", "", true, OutcomeVerified, ""},
+		{`"@authority": other.example`, "other.example", "", false, OutcomeUnverified, ReasonUnknownOrigin},
+		{`"@authority": other.example`, "other.example", "other.example", true, OutcomeInvalid, ReasonBadSignature},
+		{`"@authority": other.example`, "api.example.com", "other.example", true, OutcomeInvalid, ReasonBadSignature},
 	} {
 		t.Run(fmt.Sprint(tt), func(t *testing.T) {
 			r := a.sign(incoming(`"`+bot+`"`), "sig1", a.params(0, 60), tt.line, agentLine)
@@ -116,7 +116,7 @@ func TestOrigins(t *testing.T) {
 		})
 	}
 	got := newVerifier(t, published(a.key.Public())).Verify(t.Context(), Request{HTTP: a.signed(), Proxied: true, Now: noon})
-	requireResult(t, got, Unverified, ReasonNoOrigins)
+	requireResult(t, got, OutcomeUnverified, ReasonNoOrigins)
 }
 
 func TestSeveralSignatures(t *testing.T) {
@@ -126,16 +126,16 @@ func TestSeveralSignatures(t *testing.T) {
 	}
 	start := func() *http.Request { return add(incoming(`"`+bot+`"`), b, "first", b.params(0, 60)) }
 
-	requireResult(t, a.verify(t, add(start(), a, "second", a.params(0, 60))), Verified, "")
-	requireResult(t, a.verify(t, add(add(start(), b, "x", `;tag="other";created="x"`), a, "second", a.params(0, 60))), Verified, "")
-	requireResult(t, a.verify(t, add(add(start(), b, "second", b.params(0, 60)), a, "third", a.params(0, 60))), Unverified, ReasonUnknownKey)
-	requireResult(t, a.verify(t, add(start(), b, "forged", a.params(0, 60))), Invalid, ReasonBadSignature)
+	requireResult(t, a.verify(t, add(start(), a, "second", a.params(0, 60))), OutcomeVerified, "")
+	requireResult(t, a.verify(t, add(add(start(), b, "x", `;tag="other";created="x"`), a, "second", a.params(0, 60))), OutcomeVerified, "")
+	requireResult(t, a.verify(t, add(add(start(), b, "second", b.params(0, 60)), a, "third", a.params(0, 60))), OutcomeUnverified, ReasonUnknownKey)
+	requireResult(t, a.verify(t, add(start(), b, "forged", a.params(0, 60))), OutcomeInvalid, ReasonBadSignature)
 
 	h := start().Header
 	inner := `"signature";key="first": ` + strings.TrimPrefix(h.Get(signatureField), "first=")
 	input := `"signature-input";key="first": ` + strings.TrimPrefix(h.Get(inputField), "first=")
-	requireResult(t, a.verify(t, add(start(), a, "outer", a.params(0, 60), inner, input)), Verified, "")
-	assert.NotEqual(t, Verified, a.verify(t, add(start(), a, "outer", a.params(0, 60), inner)).Outcome)
+	requireResult(t, a.verify(t, add(start(), a, "outer", a.params(0, 60), inner, input)), OutcomeVerified, "")
+	assert.NotEqual(t, OutcomeVerified, a.verify(t, add(start(), a, "outer", a.params(0, 60), inner)).Outcome)
 }
 
 func TestKeySource(t *testing.T) {
@@ -144,14 +144,14 @@ func TestKeySource(t *testing.T) {
 		return newVerifier(t, keys, site).Verify(t.Context(), Request{HTTP: b.signed(), Now: noon})
 	}
 	got := verify(published(a.key.Public(), b.key.Public()))
-	requireResult(t, got, Verified, "")
+	requireResult(t, got, OutcomeVerified, "")
 	assert.Equal(t, b.key.Public().Thumbprint(), got.Thumbprint)
 
 	got = verify(keyFunc(func(KeyRequest) (*Key, error) { return nil, errors.New(strings.Repeat("down\n", 1000)) }))
-	requireResult(t, got, Unverified, ReasonDirectoryUnavailable)
+	requireResult(t, got, OutcomeUnverified, ReasonDirectoryUnavailable)
 	assert.Contains(t, got.Detail, "down down")
 	assert.Len(t, got.Detail, maxDetailRunes)
-	requireResult(t, verify(keyFunc(func(KeyRequest) (*Key, error) { panic("boom") })), Unverified, ReasonInternal)
+	requireResult(t, verify(keyFunc(func(KeyRequest) (*Key, error) { panic("boom") })), OutcomeUnverified, ReasonInternal)
 
 	for member, reason := range map[string]Reason{
 		`"nbf":1767225600000`: "", `"nbf":1900000000`: ReasonKeyNotCurrent,
@@ -175,7 +175,7 @@ func TestPublishedTestKeyIsRefused(t *testing.T) {
 	key, err := ParseKey([]byte(`{"kty":"OKP","crv":"Ed25519","kid":"mine","x":"JrQLj5P_89iXES9-vFgrIy29clF9CC_oPPsw3c5D0bs"}`))
 	require.NoError(t, err)
 	v := newVerifier(t, keyFunc(func(KeyRequest) (*Key, error) { return key, nil }), site)
-	requireResult(t, v.Verify(t.Context(), Request{HTTP: newAgent(t).signed(), Now: noon}), Invalid, ReasonTestKey)
+	requireResult(t, v.Verify(t.Context(), Request{HTTP: newAgent(t).signed(), Now: noon}), OutcomeInvalid, ReasonTestKey)
 }
 
 func TestConfigFaultsAreAllReported(t *testing.T) {
@@ -202,7 +202,7 @@ func FuzzVerify(f *testing.F) {
 		r.Header.Set(signatureField, value)
 		got := v.Verify(t.Context(), Request{HTTP: r, Now: noon})
 		require.NotEqual(t, ReasonInternal, got.Reason, got.Detail)
-		if got.Outcome == Verified {
+		if got.Outcome == OutcomeVerified {
 			require.Equal(t, a.verify(t, a.signed()).Base, got.Base)
 		}
 	})
@@ -210,7 +210,7 @@ func FuzzVerify(f *testing.F) {
 
 func TestEmptyPathStandsOnlyForTheRoot(t *testing.T) {
 	a := newAgent(t)
-	for target, want := range map[string]Outcome{"/": Verified, "/?q=1": Verified, "/admin": Invalid} {
+	for target, want := range map[string]Outcome{"/": OutcomeVerified, "/?q=1": OutcomeVerified, "/admin": OutcomeInvalid} {
 		r := incoming(`"` + bot + `"`)
 		r.RequestURI = target
 		assert.Equal(t, want, a.verify(t, a.sign(r, "sig1", a.params(0, 60), authorityLine, `"@path": `, agentLine)).Outcome, target)

@@ -39,7 +39,7 @@ func (c *verifyCommand) Run(ctx context.Context, std streams) error {
 	if err := encoder.Encode(verdict{result.Outcome, result.Reason, result.Detail, result.Agent, result.KeyID, result.Base}); err != nil {
 		return err
 	}
-	if result.Outcome != signature.Verified {
+	if result.Outcome != signature.OutcomeVerified {
 		return errReported
 	}
 	return nil

@@ -79,7 +79,7 @@ func statusOf(result signature.Result) int {
 		signature.ReasonBadComponent, signature.ReasonNoAgent, signature.ReasonBadAgent:
 		return http.StatusBadRequest
 	}
-	if result.Outcome == signature.Verified {
+	if result.Outcome == signature.OutcomeVerified {
 		return http.StatusOK
 	}
 	return http.StatusUnauthorized

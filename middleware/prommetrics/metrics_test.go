@@ -104,7 +104,7 @@ func rare() middleware.Decision {
 		Identity: identity.Identity{
 			Tier: identity.TierAnonymous, Kind: identity.KindSearchBot, Err: errors.New("no database"),
 			Claim:     &identity.Claim{Crawler: "googlebot", Verdict: identity.VerdictImpostor},
-			Signature: &signature.Result{Outcome: signature.Invalid, Reason: signature.ReasonExpired, Agent: "https://agent.example"},
+			Signature: &signature.Result{Outcome: signature.OutcomeInvalid, Reason: signature.ReasonExpired, Agent: "https://agent.example"},
 		},
 	}
 }

@@ -133,7 +133,7 @@ func (m *minute) add(d *middleware.Decision) {
 	if d.ErrorBody {
 		rank(errorBodies, d.Endpoint)
 	}
-	if s := id.Signature; s != nil && (s.Outcome == signature.Invalid || s.Outcome == signature.Unverified) {
+	if s := id.Signature; s != nil && (s.Outcome == signature.OutcomeInvalid || s.Outcome == signature.OutcomeUnverified) {
 		rank(signatureFailures, cmp.Or(string(s.Reason), string(s.Outcome)))
 	}
 

@@ -188,7 +188,7 @@ func TestCallersTextStaysText(t *testing.T) {
 		s.Observe(nil, middleware.Decision{
 			Identity: identity.Identity{
 				Tier: markup, Kind: markup, Caller: markup + "\xff",
-				Signature: &signature.Result{Outcome: signature.Invalid, Reason: markup},
+				Signature: &signature.Result{Outcome: signature.OutcomeInvalid, Reason: markup},
 			},
 			Outcome: middleware.OutcomeWouldRefuse, Limit: markup, ErrorBody: true, Endpoint: markup,
 		})
