@@ -8,7 +8,7 @@ import (
 	"github.com/botbudget/botbudget/identity"
 )
 
-// A Resolver, listed among a middleware's resolvers, is asked before all of them.
+// A Resolver is asked before all others, wherever a middleware's Config lists it.
 // An identity that it returns is taken whole, Source and Caller included.
 type Resolver func() (identity.Identity, bool)
 
