@@ -7,9 +7,7 @@ package replay
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/temoto/robotstxt"
@@ -41,7 +39,7 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	defer e.close()
 	t := newTally(cfg)
 	reader := accesslog.NewReader(sources, cfg.Window)
-	if err := each(ctx, reader, func(entry *accesslog.Entry) { t.add(entry, e.decide(entry)) }); err != nil {
+	if err := each(ctx, reader, e.decide, t.add); err != nil {
 		return nil, err
 	}
 	stats := reader.Stats()
@@ -57,58 +55,4 @@ func nothingToReplay(sources []accesslog.Source) error {
 		which = sources[0].Name
 	}
 	return fmt.Errorf("%s is empty or has only blank lines; replay reads %s", which, accesslog.KnownFormats)
-}
-
-// A batch ends at batchSize entries, or with the line that takes it to batchBytes.
-const batchSize, batchBytes, batchesInFlight = 512, 1 << 20, 4
-
-// each calls do for every entry, while another goroutine parses the next ones.
-// If ctx ends first, that goroutine lasts until its pending read returns.
-func each(ctx context.Context, reader *accesslog.Reader, do func(*accesslog.Entry)) error {
-	full, empty := make(chan []accesslog.Entry, batchesInFlight), make(chan []accesslog.Entry, batchesInFlight)
-	for range batchesInFlight {
-		empty <- make([]accesslog.Entry, 0, batchSize)
-	}
-	var err error // belongs to the parser until it closes full
-	go func() {
-		defer close(full)
-		for err == nil {
-			select {
-			case batch := <-empty:
-				batch, err = fill(reader, batch)
-				full <- batch
-			case <-ctx.Done():
-				err = ctx.Err()
-			}
-		}
-	}()
-	for ctx.Err() == nil {
-		select {
-		case batch, more := <-full:
-			if !more {
-				if errors.Is(err, io.EOF) {
-					return nil
-				}
-				return err
-			}
-			for i := range batch {
-				do(&batch[i])
-			}
-			clear(batch) // lets go of the lines
-			empty <- batch[:0]
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
-}
-
-func fill(reader *accesslog.Reader, batch []accesslog.Entry) ([]accesslog.Entry, error) {
-	for size := 0; len(batch) < cap(batch) && size < batchBytes; size += reader.LineSize() {
-		entry, err := reader.Next()
-		if err != nil {
-			return batch, err
-		}
-		batch = append(batch, entry)
-	}
-	return batch, nil
 }

@@ -61,9 +61,9 @@ func TestMemoryIsFlat(t *testing.T) {
 func TestBatchIsBoundedInBytes(t *testing.T) {
 	log := strings.Repeat(line(0, "192.0.2.1", "GET /", 200, strings.Repeat("x", batchBytes/4)), 10)
 	reader := accesslog.NewReader([]accesslog.Source{{Name: "long", Reader: strings.NewReader(log)}}, 0)
-	batch, err := fill(reader, make([]accesslog.Entry, 0, batchSize))
+	filled, err := fill(reader, make(batch, batchSize))
 	require.NoError(t, err)
-	assert.Equal(t, 4, len(batch)) //nolint:testifylint // Len would print the lines
+	assert.Equal(t, 4, len(filled)) //nolint:testifylint // Len would print the lines
 }
 
 func TestNothingToReplay(t *testing.T) {

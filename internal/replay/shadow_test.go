@@ -165,8 +165,8 @@ func TestAShadowRunsLogReplaysToTheSameDecisions(t *testing.T) {
 		e, err := newEngine(policy)
 		require.NoError(t, err)
 		reader, i := accesslog.NewReader([]accesslog.Source{{Name: "log", Reader: strings.NewReader(log.String())}}, time.Minute), 0
-		require.NoError(t, each(t.Context(), reader, func(entry *accesslog.Entry) {
-			require.Equal(t, live[i], verdictOf(e.decide(entry)), "seed %d, request %d", seed, i)
+		require.NoError(t, each(t.Context(), reader, e.decide, func(_ *accesslog.Entry, d *middleware.Decision) {
+			assert.Equal(t, live[i], verdictOf(d), "seed %d, request %d", seed, i)
 			i++
 		}))
 		assert.Len(t, live, i)
