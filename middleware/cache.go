@@ -4,10 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/dunglas/httpsfv"
 
 	"github.com/botbudget/botbudget/identity"
 )
@@ -96,58 +93,4 @@ func (p *cachePlan) applyDefaults(h http.Header) {
 	if h["Cache-Control"] == nil && h["Expires"] == nil && h["Set-Cookie"] == nil {
 		h["Cache-Control"] = []string{p.defaults}
 	}
-}
-
-// cacheResult reads what the caches behind the middleware say of a response. A
-// hit in any of several layers spared the origin.
-func cacheResult(h http.Header) (result CacheResult) {
-	if lines := h["Cache-Status"]; lines != nil {
-		result = standardCacheResult(lines)
-	}
-	for _, name := range [...]string{"X-Cache", "X-Cache-Status"} {
-		if lines := h[name]; lines != nil && result != CacheHit {
-			result = vendorCacheResult(strings.ToUpper(strings.Join(lines, ",")))
-		}
-	}
-	if result != "" {
-		return result
-	}
-	if lines := h["Age"]; len(lines) > 0 {
-		if age, err := strconv.ParseUint(lines[0], 10, 64); err == nil && age > 0 {
-			return CacheHit
-		} else if err == nil {
-			return CacheMiss
-		}
-	}
-	return ""
-}
-
-// standardCacheResult reads RFC 9211's Cache-Status.
-func standardCacheResult(lines []string) (result CacheResult) {
-	caches, _ := httpsfv.UnmarshalList(lines)
-	for _, member := range caches {
-		cache, ok := member.(httpsfv.Item)
-		if !ok {
-			continue
-		}
-		if hit, _ := cache.Params.Get("hit"); hit == true {
-			return CacheHit
-		}
-		if _, forwarded := cache.Params.Get("fwd"); forwarded {
-			result = CacheMiss
-		}
-	}
-	return result
-}
-
-func vendorCacheResult(value string) CacheResult {
-	for layer := range strings.SplitSeq(value, ",") {
-		// The first word is the verdict, as in "TCP_HIT from cache-1".
-		verdict, _, _ := strings.Cut(strings.TrimSpace(layer), " ")
-		// A refresh asked the origin.
-		if !strings.Contains(verdict, "REFRESH") && (strings.Contains(verdict, "HIT") || verdict == "STALE" || verdict == "UPDATING") {
-			return CacheHit
-		}
-	}
-	return CacheMiss
 }

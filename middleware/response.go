@@ -5,6 +5,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/botbudget/botbudget/internal/cachestatus"
 )
 
 // A response is the handler's ResponseWriter. It adds header fields once the
@@ -44,7 +46,7 @@ func (w *response) commit(status int) {
 		w.defaults.applyDefaults(h)
 	}
 	if len(h) > 0 {
-		result := cacheResult(h)
+		result := CacheResult(cachestatus.Read(h))
 		if w.cacheHit, w.cacheMiss = result == CacheHit, result == CacheMiss; sharedCachesMayStore(h) {
 			return
 		}

@@ -2,11 +2,13 @@ package accesslog
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/cachestatus"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -106,44 +108,18 @@ func (e *Entry) keepHeader(name, value string) {
 	e.Header[name] = []string{value}
 }
 
-// cacheResult reads what caches said in a response's logged header. A hit in
-// any layer spared the origin, and Age counts only if no cache said more.
+// cacheResult reads what caches said in a response's logged header.
 func cacheResult(headers string) string {
-	var said, aged string
+	h := http.Header{}
 	for name, values := range members(headers) {
-		switch name {
-		case "Cache-Status":
-			for _, parameter := range strings.FieldsFunc(values, func(r rune) bool { return strings.ContainsRune(`;,"`, r) }) {
-				if parameter = strings.TrimSpace(parameter); parameter == "hit" || parameter == "hit=?1" {
-					return "hit"
-				} else if strings.HasPrefix(parameter, "fwd=") {
-					said = "miss"
-				}
-			}
-		case "X-Cache", "X-Cache-Status":
-			if vendorHit(values) {
-				return "hit"
-			}
-			said = "miss"
-		case "Age":
-			if age := firstText(values); count(age) > 0 {
-				aged = "hit"
-			} else if age == "0" {
-				aged = "miss"
-			}
+		if !cachestatus.Reads(name) {
+			continue
 		}
-	}
-	return cmp.Or(said, aged)
-}
-
-// vendorHit reports whether the first word of any layer, as in "TCP_HIT from
-// cache-1", is a hit. A refresh asked the origin.
-func vendorHit(values string) bool {
-	for layer := range strings.SplitSeq(strings.ToUpper(values), ",") {
-		verdict, _, _ := strings.Cut(strings.Trim(layer, `[]" `), " ")
-		if verdict == "STALE" || verdict == "UPDATING" || strings.Contains(verdict, "HIT") && !strings.Contains(verdict, "REFRESH") {
-			return true
+		var lines []string
+		if json.Unmarshal([]byte(values), &lines) != nil {
+			lines = []string{firstText(values)}
 		}
+		h[name] = lines
 	}
-	return false
+	return string(cachestatus.Read(h))
 }
