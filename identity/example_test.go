@@ -31,3 +31,11 @@ func ExampleResolver() {
 	// account tenant:acme
 	// T2 ip:203.0.113.7
 }
+
+func ExampleNewContext() {
+	// A handler's test can stand in for the middleware.
+	ctx := identity.NewContext(context.Background(), identity.Identity{Tier: identity.TierSigned})
+	id, ok := identity.FromContext(ctx)
+	fmt.Println(id.Tier, ok)
+	// Output: T0 true
+}

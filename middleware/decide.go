@@ -90,10 +90,7 @@ func (x *exchange) describeRequest(req *identity.Request) {
 				"header", p.addrs.Header(), "peer", r.RemoteAddr)
 		})
 	}
-	kind, claimed := p.crawlers.Classify(userAgent(r))
-	if req.Kind = kind; claimed != nil && kind == identity.KindBrowser {
-		req.Kind = identity.KindOtherBot
-	}
+	req.Kind, _ = p.crawlers.Classify(userAgent(r))
 }
 
 // A ruling says whether a decision stands.

@@ -41,9 +41,6 @@ type services struct {
 // New checks cfg and returns the middleware. Its error names every fault in
 // cfg. Nothing touches the network until a request calls for it.
 func New(cfg Config) (*Middleware, error) {
-	if err := cfg.Validate(); err != nil {
-		return nil, err
-	}
 	m := &Middleware{first: cfg, log: cfg.logger(), resolverErrors: rate.Sometimes{Interval: 10 * time.Second}}
 	m.store = newGuardedStore(cfg)
 	m.retries = retrybudget.New(retrybudget.Config{})

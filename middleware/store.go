@@ -68,14 +68,14 @@ func newGuardedStore(cfg Config) *guardedStore {
 	return g
 }
 
-// take charges the buckets. If the store cannot answer, the fallback is charged
+// take charges the buckets to remote. If it cannot answer, the fallback is charged
 // the first own alone: one replica's view of a shared limit means nothing.
 //
 // The parts of a limiter.Request are passed apart, here and below, so that the
 // compiler can leave the buckets on the caller's stack.
 func (g *guardedStore) take(ctx context.Context, now time.Time, buckets []limiter.Bucket, own int) storeReply {
 	reply := g.takeFrom(ctx, primaryLedger, now, buckets, false)
-	if reply.ledger == noLedger && g.remote != nil {
+	if reply.ledger == noLedger {
 		latency := reply.latency
 		reply = g.takeFrom(ctx, fallbackLedger, now, buckets[:own], false)
 		reply.latency = latency

@@ -98,6 +98,10 @@ func (t *Table) Classify(userAgent string) (identity.Kind, *identity.Crawler) {
 	} else {
 		c.kind = identity.KindOf(userAgent)
 	}
+	// Whatever else it looks like, what claims to be a crawler is no browser.
+	if c.crawler != nil && c.kind == identity.KindBrowser {
+		c.kind = identity.KindOtherBot
+	}
 	set[way].Store(c)
 	return c.kind, c.crawler
 }

@@ -85,3 +85,10 @@ func BenchmarkClassifyRepeated(b *testing.B) {
 		table.Classify(googlebot)
 	}
 }
+
+func TestAClaimIsNeverABrowser(t *testing.T) {
+	const userAgent = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0 Acme/1"
+	require.Equal(t, identity.KindBrowser, identity.KindOf(userAgent))
+	kind, _ := NewTable([]identity.Crawler{{Name: "acme", Tokens: []string{"Acme"}}}).Classify(userAgent)
+	assert.Equal(t, identity.KindOtherBot, kind)
+}
