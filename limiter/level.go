@@ -27,7 +27,10 @@ type limit struct {
 }
 
 func (lim *limit) set(b *Bucket) {
-	lim.quota, lim.window, lim.block = b.Quota, b.Window.Microseconds(), b.Block.Microseconds()
+	lim.quota = b.Quota
+	lim.window = b.Window.Microseconds()
+	lim.block = b.Block.Microseconds()
+	lim.period = b.Period
 }
 
 // advance refills the bucket up to now, or up to l.at if now is earlier.

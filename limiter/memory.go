@@ -140,33 +140,29 @@ func (m *Memory) Take(_ context.Context, req Request) (res Result, err error) {
 	if len(req.Buckets) <= typicalBuckets {
 		res.Buckets = make([]State, typicalBuckets)
 	}
-	err = m.take(&req, nil, &res)
+	err = m.take(&req, &res)
 	return
 }
 
-func (m *Memory) take(req *Request, periods []Period, res *Result) error {
-	err := req.validate()
-	if err == nil && periods != nil {
-		err = req.checkPeriods(periods)
-	}
-	if err != nil {
+func (m *Memory) take(req *Request, res *Result) error {
+	if err := req.validate(); err != nil {
 		res.Buckets = nil
 		return err
 	}
 	if n := len(req.Buckets); n <= typicalBuckets {
 		var entries [typicalBuckets]entry
 		res.Buckets = res.Buckets[:n]
-		res.Allowed = m.apply(req, periods, entries[:n], res.Buckets)
+		res.Allowed = m.apply(req, entries[:n], res.Buckets)
 	} else {
 		var entries [MaxBuckets]entry
 		res.Buckets = make([]State, n)
-		res.Allowed = m.apply(req, periods, entries[:n], res.Buckets)
+		res.Allowed = m.apply(req, entries[:n], res.Buckets)
 	}
 	return nil
 }
 
 // apply decides a valid request, and fills in a state for each of its buckets.
-func (m *Memory) apply(req *Request, periods []Period, entries []entry, states []State) (allowed bool) {
+func (m *Memory) apply(req *Request, entries []entry, states []State) (allowed bool) {
 	var owner uint64
 	owners := 0
 	for i := range entries {
@@ -178,9 +174,9 @@ func (m *Memory) apply(req *Request, periods []Period, entries []entry, states [
 		e.key = m.keyOf(owner, b.Name)
 		e.table = m.tableOf(b.Owner, owner)
 		e.limit.set(b)
-	}
-	for i, p := range periods {
-		entries[i].limit.period, entries[i].limit.wallAhead = p, req.Now.UnixMicro()-m.micros(req.Now)
+		if b.Period != Rolling {
+			e.limit.wallAhead = req.Now.UnixMicro() - m.micros(req.Now)
+		}
 	}
 	if owners == 1 {
 		t := &m.tables[entries[0].table]

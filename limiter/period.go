@@ -1,56 +1,34 @@
 package limiter
 
-import (
-	"context"
-	"fmt"
-	"time"
-)
+import "time"
 
 // A Period says how a bucket gets its tokens back.
-type Period uint8
+//
+// A Daily or Monthly bucket never refills. It is whole again, even from debt, when
+// the period of its last change ends by the store's clock. That is the time that
+// Wait and Reset give, unless a block lasts longer; a full bucket's Reset is 0. An
+// adjustment applies to the period in which it is made.
+type Period string
 
 const (
 	// Rolling refills evenly, a quota every Window.
-	Rolling Period = iota
+	Rolling Period = ""
 	// Daily is whole again at the start of each day in UTC.
-	Daily
+	Daily Period = "day"
 	// Monthly is whole again at the start of each month in UTC.
-	Monthly
+	Monthly Period = "month"
 )
 
-// PeriodStore is a [Store] that also keeps quotas for a day or a month.
+// PeriodStore is a [Store] whose Take honours Bucket.Period. Any other store must
+// be sent only Rolling buckets.
 type PeriodStore interface {
 	Store
-	// TakePeriods is Take with periods[i] for req.Buckets[i]. Nil means that all
-	// are Rolling. A store must not keep or change the slice.
-	//
-	// A Daily or Monthly bucket ignores its Window, which must still be valid.
-	// It never refills, and is whole again, even from debt, when the period of
-	// its last change ends by the store's clock. That is the time that Wait and
-	// Reset give, unless a block lasts longer; a full bucket's Reset is 0. An
-	// adjustment applies to the period in which it is made.
-	TakePeriods(ctx context.Context, req Request, periods []Period) (Result, error)
+	// KeepsPeriods does nothing. A store declares what it is by having it.
+	KeepsPeriods()
 }
 
-// ValidatePeriods is [Request.Validate] for a call to TakePeriods.
-func (r Request) ValidatePeriods(periods []Period) error {
-	if err := r.validate(); err != nil {
-		return err
-	}
-	return r.checkPeriods(periods)
-}
-
-func (r *Request) checkPeriods(periods []Period) error {
-	if periods != nil && len(periods) != len(r.Buckets) {
-		return fmt.Errorf("limiter: %d periods for %d buckets", len(periods), len(r.Buckets))
-	}
-	for i, p := range periods {
-		if p > Monthly {
-			return fmt.Errorf("limiter: bucket %q: the period is %d; it must be Rolling, Daily or Monthly", r.Buckets[i].Name, p)
-		}
-	}
-	return nil
-}
+// KeepsPeriods implements [PeriodStore]. Periods follow the wall reading of Request.Now.
+func (*Memory) KeepsPeriods() {}
 
 const (
 	microsPerDay = int64(24 * time.Hour / time.Microsecond)
@@ -93,13 +71,4 @@ func (l *level) day(lim *limit) int64 {
 
 func (l *level) periodLeft(lim *limit) int64 {
 	return lim.period.end(l.day(lim)) - lim.wallAhead - l.at
-}
-
-// TakePeriods implements [PeriodStore], by the wall reading of req.Now.
-func (m *Memory) TakePeriods(_ context.Context, req Request, periods []Period) (res Result, err error) {
-	if len(req.Buckets) <= typicalBuckets {
-		res.Buckets = make([]State, typicalBuckets)
-	}
-	err = m.take(&req, periods, &res)
-	return
 }

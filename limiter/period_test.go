@@ -14,8 +14,8 @@ func TestMonthlyBucketOutlastsPassersBy(t *testing.T) {
 	m := limiter.NewMemory(limiter.MemoryConfig{MaxCallers: 32})
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	take := func(owner string, p limiter.Period) int64 {
-		b := limiter.Bucket{Owner: owner, Quota: 1000, Window: 24 * time.Hour, Cost: 1}
-		res, err := m.TakePeriods(t.Context(), limiter.Request{Now: now, Buckets: []limiter.Bucket{b}}, []limiter.Period{p})
+		b := limiter.Bucket{Owner: owner, Quota: 1000, Window: 24 * time.Hour, Period: p, Cost: 1}
+		res, err := m.Take(t.Context(), limiter.Request{Now: now, Buckets: []limiter.Bucket{b}})
 		require.NoError(t, err)
 		return res.Buckets[0].Remaining
 	}

@@ -57,6 +57,9 @@ type Bucket struct {
 	// MaxWindow. Block, if not zero, is how long the bucket refuses everything
 	// once it has lacked tokens. Both are cut to whole microseconds.
 	Window, Block time.Duration
+	// Period, if Daily or Monthly, takes the place of Window, which is then
+	// ignored. Only a [PeriodStore] may be sent one.
+	Period Period
 	// Cost is how many tokens to take. Only an adjustment may be negative.
 	Cost int64
 	// Debt lets an adjustment overdraw the bucket by at most one quota.
@@ -106,7 +109,9 @@ func (r *Request) validate() error {
 		switch {
 		case b.Quota < 1 || b.Quota > MaxQuota:
 			return fmt.Errorf("limiter: bucket %q: Quota is %d; it must be from 1 to %d", b.Name, b.Quota, int64(MaxQuota))
-		case b.Window < time.Microsecond || b.Window > MaxWindow:
+		case b.Period != Rolling && b.Period != Daily && b.Period != Monthly:
+			return fmt.Errorf("limiter: bucket %q: Period is %q; it must be Rolling, Daily or Monthly", b.Name, b.Period)
+		case b.Period == Rolling && (b.Window < time.Microsecond || b.Window > MaxWindow):
 			return fmt.Errorf("limiter: bucket %q: Window is %v; it must be from 1µs to %v", b.Name, b.Window, MaxWindow)
 		case b.Block < 0 || b.Block > MaxWindow:
 			return fmt.Errorf("limiter: bucket %q: Block is %v; it must be from 0 to %v", b.Name, b.Block, MaxWindow)

@@ -16,8 +16,8 @@ func TestAllocationsOfARequest(t *testing.T) {
 		quota          int64
 		status, allocs int
 	}{
-		"admitted": {quota: 1_000_000, status: http.StatusOK, allocs: 3},
-		"refused":  {quota: 1, status: http.StatusTooManyRequests, allocs: 6},
+		"admitted": {quota: 1_000_000, status: http.StatusOK, allocs: 4},
+		"refused":  {quota: 1, status: http.StatusTooManyRequests, allocs: 7},
 	} {
 		t.Run(name, func(t *testing.T) {
 			serve, w := oneCaller(t, tc.quota)

@@ -105,10 +105,6 @@ type moodyStore struct {
 }
 
 func (s *moodyStore) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
-	return s.TakePeriods(ctx, req, nil)
-}
-
-func (s *moodyStore) TakePeriods(ctx context.Context, req limiter.Request, periods []limiter.Period) (limiter.Result, error) {
 	switch s.mood.Load() {
 	case 1:
 		return limiter.Result{}, errors.New("down")
@@ -117,5 +113,5 @@ func (s *moodyStore) TakePeriods(ctx context.Context, req limiter.Request, perio
 	case 3:
 		<-ctx.Done()
 	}
-	return s.Memory.TakePeriods(context.WithoutCancel(ctx), req, periods)
+	return s.Memory.Take(context.WithoutCancel(ctx), req)
 }

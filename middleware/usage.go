@@ -52,7 +52,7 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 	for i := range items {
 		buckets[i] = items[i].Bucket(0)
 	}
-	states, err := m.meter.Ledger.Read(ctx, now, buckets, limits.Periods(items))
+	states, err := m.meter.Ledger.Read(ctx, now, buckets)
 	if err != nil {
 		return Usage{}, err
 	}

@@ -49,8 +49,6 @@ type trial struct {
 	store limiter.Store
 	owner string
 	now   time.Time
-	// periods, if not nil, has the period of each bucket name that is not rolling.
-	periods map[string]limiter.Period
 }
 
 const (
@@ -84,21 +82,10 @@ func optional[S limiter.Store](c *trial) S {
 	return s
 }
 
-func (c *trial) call(req limiter.Request) (limiter.Result, error) {
-	if c.periods == nil {
-		return c.store.Take(c.t.Context(), req)
-	}
-	periods := make([]limiter.Period, len(req.Buckets))
-	for i, b := range req.Buckets {
-		periods[i] = c.periods[b.Name]
-	}
-	return optional[limiter.PeriodStore](c).TakePeriods(c.t.Context(), req, periods)
-}
-
 func (c *trial) send(adjust bool, buckets []limiter.Bucket) limiter.Result {
 	c.t.Helper()
 	sent := slices.Clone(buckets)
-	res, err := c.call(limiter.Request{Now: c.now, Buckets: sent, Adjust: adjust})
+	res, err := c.store.Take(c.t.Context(), limiter.Request{Now: c.now, Buckets: sent, Adjust: adjust})
 	switch {
 	case err != nil:
 		c.failf("Take(%+v) failed: %v", buckets, err)

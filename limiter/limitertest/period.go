@@ -45,28 +45,33 @@ func periodRules() []rule {
 			c.step(time.Second)
 			c.refuses(b)
 		}},
-		{"InvalidPeriods", "periods that fail ValidatePeriods are an error and change nothing", func(c *trial) {
+		{"PeriodIgnoresWindow", "a period's bucket ignores its Window", func(c *trial) {
 			b := c.periodic("day", 1, limiter.Daily)
-			req := limiter.Request{Now: c.now, Buckets: []limiter.Bucket{b}}
-			for _, periods := range [][]limiter.Period{{}, {limiter.Daily, limiter.Daily}, {limiter.Monthly + 1}} {
-				if _, err := optional[limiter.PeriodStore](c).TakePeriods(c.t.Context(), req, periods); err == nil {
-					c.failf("no error for the periods %v of one bucket", periods)
-				}
+			b.Window = time.Second
+			c.admits(b)
+			c.admitsAfter(day, b)
+		}},
+		{"InvalidPeriod", "an unknown period is an error and changes nothing", func(c *trial) {
+			b := c.periodic("day", 1, limiter.Daily)
+			bad := c.bucket("bad", 1, time.Hour)
+			bad.Period = "week"
+			req := limiter.Request{Now: c.now, Buckets: []limiter.Bucket{b, bad}}
+			if _, err := c.store.Take(c.t.Context(), req); err == nil {
+				c.failf("no error for the period %q", bad.Period)
 			}
 			c.admits(b)
 		}},
 	}
 }
 
-// periodic returns a bucket with a period. The first moves the trial to the start
-// of next year in UTC, as read in another zone.
+// periodic returns a bucket with a period and no window, or skips the rule. It moves
+// the trial to the start of next year in UTC, as read in another zone.
 func (c *trial) periodic(name string, quota int64, p limiter.Period) limiter.Bucket {
-	if c.periods == nil {
-		c.periods = map[string]limiter.Period{}
-		c.now = time.Date(c.now.UTC().Year()+1, 1, 1, 0, 0, 0, 0, time.UTC).In(time.FixedZone("west", -5*3600))
-	}
-	c.periods[name] = p
-	return c.bucket(name, quota, time.Second)
+	optional[limiter.PeriodStore](c)
+	c.now = time.Date(c.now.UTC().Year()+1, 1, 1, 0, 0, 0, 0, time.UTC).In(time.FixedZone("west", -5*3600))
+	b := c.bucket(name, quota, 0)
+	b.Period = p
+	return b
 }
 
 func periodTurns(c *trial) {

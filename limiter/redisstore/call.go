@@ -48,18 +48,23 @@ type call struct {
 // An order is a request with what the optional interfaces add to it.
 type order struct {
 	limiter.Request
-	periods []limiter.Period // nil if all are rolling
-	reset   bool             // with Adjust
+	reset bool // with Adjust
 	// undoes, if not nil, has each bucket's state after the charge that this
 	// refunds. A period that has begun since then does not get the refund.
 	undoes []limiter.State
 }
 
-func (o *order) period(i int) limiter.Period {
-	if o.periods == nil {
-		return limiter.Rolling
+// window returns what the script takes for b's window.
+func (o *order) window(b *limiter.Bucket) int64 {
+	switch {
+	case b.Period == limiter.Rolling:
+		return b.Window.Microseconds()
+	case o.reset: // which is the same for every period, and needs only a valid window
+		return (24 * time.Hour).Microseconds()
+	case b.Period == limiter.Daily:
+		return -1
 	}
-	return o.periods[i]
+	return -2
 }
 
 func (o *order) action() byte {
@@ -100,15 +105,11 @@ func (s *Store) newCall(req order, owners []string) call {
 			if b.Debt {
 				ceiling *= 2
 			}
-			window := b.Window.Microseconds()
-			if p := req.period(i); p != limiter.Rolling {
-				window = -int64(p)
-				if req.undoes != nil {
-					ceiling = -req.undoes[i].Reset.Microseconds()
-				}
+			if b.Period != limiter.Rolling && req.undoes != nil {
+				ceiling = -req.undoes[i].Reset.Microseconds()
 			}
 			cost := min(max(b.Cost, -2*b.Quota), 2*b.Quota)
-			c.arg = appendNumbers(c.arg, nameID(b.Name), b.Quota, window, b.Block.Microseconds(), cost, ceiling)
+			c.arg = appendNumbers(c.arg, nameID(b.Name), b.Quota, req.window(&b), b.Block.Microseconds(), cost, ceiling)
 			c.arg[count]++
 			c.indexes = append(c.indexes, i)
 		}

@@ -24,7 +24,7 @@ type spread struct {
 
 // takeSpread charges every owner at once, and refunds them unless all agree.
 func (s *Store) takeSpread(ctx context.Context, client rueidis.Client, req order, owners []string) (limiter.Result, error) {
-	req.Buckets, req.periods = slices.Clone(req.Buckets), slices.Clone(req.periods) // a refund may outlive Take
+	req.Buckets = slices.Clone(req.Buckets) // a refund may outlive Take
 	sp := spread{s, client, req, time.Now(), make(chan answer, len(owners)), make(chan answer, len(owners))}
 	for i := range owners {
 		s.start(client, s.newCall(req, owners[i:i+1]), sp.charges)
@@ -113,12 +113,11 @@ func (sp spread) refund(charge answer) {
 	undo := order{Request: limiter.Request{Now: sp.req.Now, Adjust: true}, undoes: charge.states}
 	for i, index := range charge.indexes {
 		b := sp.req.Buckets[index]
-		period := sp.req.period(index)
-		if period == limiter.Rolling {
+		if b.Period == limiter.Rolling {
 			b.Cost = refundable(b, charge.states[i].Remaining, elapsed)
 		}
 		b.Cost = -b.Cost
-		undo.Buckets, undo.periods = append(undo.Buckets, b), append(undo.periods, period)
+		undo.Buckets = append(undo.Buckets, b)
 	}
 	c := sp.store.newCall(undo, []string{undo.Buckets[0].Owner})
 	c.indexes = charge.indexes

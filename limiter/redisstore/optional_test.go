@@ -16,7 +16,8 @@ import (
 
 func takeIn(t *testing.T, s limiter.PeriodStore, p limiter.Period, now time.Time, b limiter.Bucket) limiter.State {
 	t.Helper()
-	res, err := s.TakePeriods(t.Context(), limiter.Request{Now: now, Buckets: []limiter.Bucket{b}}, []limiter.Period{p})
+	b.Period = p
+	res, err := s.Take(t.Context(), limiter.Request{Now: now, Buckets: []limiter.Bucket{b}})
 	require.NoError(t, err)
 	return res.Buckets[0]
 }
@@ -74,10 +75,10 @@ func TestLateRefundMissesTheNextPeriod(t *testing.T) {
 	midnight, b := time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC), bucket("caller", 5, time.Second, 1)
 	charge := takeIn(t, s, limiter.Daily, midnight.Add(-time.Millisecond), b)
 	takeIn(t, s, limiter.Daily, midnight, b)
-	b.Cost = -1
+	b.Period, b.Cost = limiter.Daily, -1
 	res, err := s.execute(t.Context(), order{
 		Request: limiter.Request{Now: midnight, Buckets: []limiter.Bucket{b}, Adjust: true},
-		periods: []limiter.Period{limiter.Daily}, undoes: []limiter.State{charge},
+		undoes:  []limiter.State{charge},
 	})
 	require.NoError(t, err)
 	assert.EqualValues(t, 4, res.Buckets[0].Remaining)

@@ -17,10 +17,8 @@ func (s *Store) Take(ctx context.Context, req limiter.Request) (limiter.Result, 
 	return s.execute(ctx, order{Request: req})
 }
 
-// TakePeriods implements [limiter.PeriodStore], and is otherwise like Take.
-func (s *Store) TakePeriods(ctx context.Context, req limiter.Request, periods []limiter.Period) (limiter.Result, error) {
-	return s.execute(ctx, order{Request: req, periods: periods})
-}
+// KeepsPeriods implements [limiter.PeriodStore].
+func (*Store) KeepsPeriods() {}
 
 // Reset implements [limiter.Resetter].
 func (s *Store) Reset(ctx context.Context, now time.Time, buckets []limiter.Bucket) error {
@@ -29,7 +27,7 @@ func (s *Store) Reset(ctx context.Context, now time.Time, buckets []limiter.Buck
 }
 
 func (s *Store) execute(ctx context.Context, req order) (limiter.Result, error) {
-	if err := req.ValidatePeriods(req.periods); err != nil {
+	if err := req.Validate(); err != nil {
 		return limiter.Result{}, err
 	}
 	if len(req.Buckets) == 0 {

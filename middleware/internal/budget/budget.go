@@ -101,14 +101,11 @@ func (m *Meter) take(ctx context.Context, c *Charge, now time.Time) {
 		}
 		it.Fill(&buckets[i], amount)
 	}
-	periods := limits.Periods(c.items)
 	if c.Once != nil {
-		if buckets = append(buckets, nonceBucket(c.Once)); periods != nil {
-			periods = append(periods, limiter.Rolling)
-		}
+		buckets = append(buckets, nonceBucket(c.Once))
 	}
 
-	reply := m.Ledger.Take(ctx, now, buckets, periods, c.own, c.states[:0])
+	reply := m.Ledger.Take(ctx, now, buckets, c.own)
 	c.book, c.Degraded, c.Latency = reply.Book, reply.Book != ledger.Primary, c.Latency+reply.Latency
 	c.states = reply.Buckets[:min(len(reply.Buckets), len(c.items))]
 	switch nonce := reply.Buckets[len(c.states):]; {

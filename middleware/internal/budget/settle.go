@@ -47,17 +47,16 @@ func (m *Meter) Settle(ctx context.Context, c *Charge, res Result, began time.Ti
 
 // correct makes each bucket's charge what is owed to it.
 func (m *Meter) correct(ctx context.Context, c *Charge, began time.Time, now func() time.Time, owed func(*limits.Item) int64) {
-	var items []limits.Item
 	var buckets []limiter.Bucket
 	for i := range c.states {
 		it := &c.items[i]
 		// A period that has ended is closed, and the next owes nothing for it.
 		if more := owed(it) - it.Amount(c.Cost); more != 0 && (it.Resets == "" || now().Sub(began) < c.states[i].Reset) {
-			items, buckets = append(items, *it), append(buckets, it.Bucket(more))
+			buckets = append(buckets, it.Bucket(more))
 		}
 	}
-	if items != nil {
-		m.adjust(ctx, c, items, buckets, now())
+	if buckets != nil {
+		m.adjust(ctx, c, buckets, now())
 	}
 }
 
@@ -72,11 +71,11 @@ func (m *Meter) Bill(ctx context.Context, c *Charge, claim *Claim, res Result, n
 	for i := range items {
 		buckets[i] = items[i].Bucket(items[i].Owed(claim.Cost, res.Status, res.Failed))
 	}
-	m.adjust(ctx, c, items, buckets, now)
+	m.adjust(ctx, c, buckets, now)
 }
 
-func (m *Meter) adjust(ctx context.Context, c *Charge, items []limits.Item, buckets []limiter.Bucket, now time.Time) {
-	reply := m.Ledger.Adjust(ctx, c.book, now, buckets, limits.Periods(items))
+func (m *Meter) adjust(ctx context.Context, c *Charge, buckets []limiter.Bucket, now time.Time) {
+	reply := m.Ledger.Adjust(ctx, c.book, now, buckets)
 	c.Latency, c.Degraded = c.Latency+reply.Latency, c.Degraded || reply.Book == ledger.Nowhere
 }
 

@@ -100,69 +100,69 @@ func New(cfg Config) *Ledger {
 
 // Take charges any number of buckets, all or none. A refusal may be one that a remote
 // store gave within the last second: then only the states with a Wait are current.
-// periods has one for each, or is
-// nil if all are rolling. If the store cannot answer, the fallback is charged
-// the first own of them alone: one replica's view of a shared limit means nothing. The states
-// may be appended to room.
-func (l *Ledger) Take(ctx context.Context, now time.Time, buckets []limiter.Bucket, periods []limiter.Period, own int, room []limiter.State) Reply {
-	reply := l.enter(ctx, Primary, now, buckets, periods, false, room)
+// If the store cannot answer, the fallback is charged the first own of the buckets
+// alone: one replica's view of a shared limit means nothing.
+//
+// The buckets may stay on the caller's stack, and the states belong to the caller.
+func (l *Ledger) Take(ctx context.Context, now time.Time, buckets []limiter.Bucket, own int) Reply {
+	reply := l.enter(ctx, Primary, now, buckets, false)
 	if reply.Book == Nowhere && l.remote != nil {
 		latency := reply.Latency
-		reply = l.enter(ctx, Fallback, now, buckets[:own], periodsOf(periods, 0, own), false, room)
+		reply = l.enter(ctx, Fallback, now, buckets[:own], false)
 		reply.Latency = latency
 	}
 	return reply
 }
 
 // Adjust corrects a charge in the book that holds it.
-func (l *Ledger) Adjust(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, periods []limiter.Period) Reply {
-	return l.enter(ctx, book, now, buckets, periods, true, nil)
+func (l *Ledger) Adjust(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket) Reply {
+	return l.enter(ctx, book, now, buckets, true)
 }
 
 // enter takes the parts of a limiter.Request apart, so that the compiler can
 // leave the buckets on the caller's stack.
-func (l *Ledger) enter(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, periods []limiter.Period, adjust bool, room []limiter.State) Reply {
+func (l *Ledger) enter(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
 	if len(buckets) > limiter.MaxBuckets {
-		return l.enterParts(ctx, book, now, buckets, periods, adjust)
+		return l.enterParts(ctx, book, now, buckets, adjust)
 	}
-	return l.enterPart(ctx, book, now, buckets, periods, adjust, room)
+	return l.enterPart(ctx, book, now, buckets, adjust)
 }
 
-func (l *Ledger) enterPart(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, periods []limiter.Period, adjust bool, room []limiter.State) Reply {
+func (l *Ledger) enterPart(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
 	switch {
 	case len(buckets) == 0 || book == Nowhere:
 		return Reply{Result: limiter.Result{Allowed: true}, Book: book}
 	case book == Primary && l.remote != nil:
 		if !adjust {
-			if states, ok := l.refusals.recall(now, buckets, periods, room); ok {
+			if states, ok := l.refusals.recall(now, buckets); ok {
 				return Reply{Result: limiter.Result{Buckets: states}, Book: Primary}
 			}
 		}
-		// The call may outlive this one, so it gets buckets of its own.
+		// The call may outlive this one, so it gets buckets of its own. slices.Clone
+		// would move the caller's to the heap.
 		own := make([]limiter.Bucket, len(buckets))
 		copy(own, buckets)
-		ownPeriods := make([]limiter.Period, len(periods))
-		copy(ownPeriods, periods)
-		if a := (attempt{shards: l.health.shards.Holding(own), now: now}); l.health.admit(&a) {
-			return l.ask(ctx, limiter.Request{Now: now, Buckets: own, Adjust: adjust}, ownPeriods, a)
+		a := attempt{shards: l.health.shards.Holding(own), now: now}
+		if l.health.admit(&a) {
+			return l.ask(ctx, limiter.Request{Now: now, Buckets: own, Adjust: adjust}, a)
 		}
 	case l.memory != nil:
-		if res, err := l.memory.TakePeriods(ctx, limiter.Request{Now: now, Buckets: buckets, Adjust: adjust}, periods); err == nil {
-			return Reply{Result: limiter.Result{Allowed: res.Allowed, Buckets: append(room, res.Buckets...)}, Book: book}
+		if res, err := l.memory.Take(ctx, limiter.Request{Now: now, Buckets: buckets, Adjust: adjust}); err == nil {
+			return Reply{Result: res, Book: book}
 		}
 	}
 	return Reply{Result: limiter.Result{Allowed: true}}
 }
 
-func (l *Ledger) ask(ctx context.Context, req limiter.Request, periods []limiter.Period, a attempt) Reply {
+func (l *Ledger) ask(ctx context.Context, req limiter.Request, a attempt) Reply {
 	a.began, a.changes = time.Now(), l.refusals.mark()
-	res, err := l.call(ctx, a.began, req, periods)
+	res, err := l.call(ctx, a.began, req)
 	reply := Reply{Result: res, Book: Primary, Latency: time.Since(a.began)}
 	if err != nil {
 		l.failures.Add(1)
 		reply.Result, reply.Book = limiter.Result{Allowed: true}, Nowhere
 	}
-	l.refusals.record(req, periods, a, reply.Result)
+	l.refusals.record(req, a, reply.Result)
 	corrupt := errors.Is(err, limiter.ErrCorrupt)
 	if corrupt {
 		l.corruptions.Do(func() {
@@ -180,11 +180,11 @@ func (l *Ledger) ask(ctx context.Context, req limiter.Request, periods []limiter
 // call holds any Store to the deadline, even one that ignores its context. The
 // request's own cancellation is dropped: a caller who hangs up must neither
 // escape a charge nor make the store look broken.
-func (l *Ledger) call(request context.Context, began time.Time, req limiter.Request, periods []limiter.Period) (limiter.Result, error) {
+func (l *Ledger) call(request context.Context, began time.Time, req limiter.Request) (limiter.Result, error) {
 	ctx := l.deadlines.begin(request, began)
 	defer ctx.end()
 	if l.punctual {
-		return checkedTake(ctx, l.remote, req, periods)
+		return checkedTake(ctx, l.remote, req)
 	}
 	type answer struct {
 		res limiter.Result
@@ -193,7 +193,7 @@ func (l *Ledger) call(request context.Context, began time.Time, req limiter.Requ
 	done := make(chan answer, 1)
 	go func() {
 		// An error after the deadline is only the store's word for the timeout.
-		if res, err := checkedTake(ctx, l.remote, req, periods); err == nil || ctx.Err() == nil {
+		if res, err := checkedTake(ctx, l.remote, req); err == nil || ctx.Err() == nil {
 			done <- answer{res, err}
 		}
 	}()
@@ -206,19 +206,25 @@ func (l *Ledger) call(request context.Context, began time.Time, req limiter.Requ
 }
 
 // checkedTake turns the store's panics and impossible answers into errors.
-func checkedTake(ctx context.Context, store limiter.Store, req limiter.Request, periods []limiter.Period) (res limiter.Result, err error) {
+func checkedTake(ctx context.Context, store limiter.Store, req limiter.Request) (res limiter.Result, err error) {
 	defer catchPanic(&err)
-	if !slices.ContainsFunc(periods, func(p limiter.Period) bool { return p != limiter.Rolling }) {
-		res, err = store.Take(ctx, req)
-	} else if keeper, ok := store.(limiter.PeriodStore); ok {
-		res, err = keeper.TakePeriods(ctx, req, periods)
-	} else {
-		err = lacks(store, "PeriodStore")
+	if err := checkPeriods(store, req.Buckets); err != nil {
+		return limiter.Result{}, err
 	}
+	res, err = store.Take(ctx, req)
 	if err != nil {
 		return res, err
 	}
 	return res, checkResult(req, res)
+}
+
+// checkPeriods keeps a period from a store that would take it for a rolling window.
+func checkPeriods(store limiter.Store, buckets []limiter.Bucket) error {
+	hasPeriod := func(b limiter.Bucket) bool { return b.Period != limiter.Rolling }
+	if !KeepsPeriods(store) && slices.ContainsFunc(buckets, hasPeriod) {
+		return lacks(store, "PeriodStore")
+	}
+	return nil
 }
 
 func catchPanic(err *error) {

@@ -44,7 +44,7 @@ func TestTheFallbackKeepsOnlyTheCallersOwnLimits(t *testing.T) {
 			defer time.Sleep(time.Hour) // on the fake clock, for the late store to return
 			l := ledger.New(ledger.Config{Store: broken, Log: quiet})
 			for _, allowed := range []bool{true, true, false} {
-				reply := l.Take(t.Context(), now, buckets, nil, 1, nil)
+				reply := l.Take(t.Context(), now, buckets, 1)
 				require.Equal(t, ledger.Fallback, reply.Book, name)
 				require.Equal(t, allowed, reply.Allowed, name)
 			}
@@ -63,7 +63,7 @@ func TestAFailedStoreIsSkippedUntilAProbeSucceeds(t *testing.T) {
 		after time.Duration
 		book  ledger.Book
 	}{{0, ledger.Nowhere}, {999 * time.Millisecond, ledger.Nowhere}, {time.Second, ledger.Primary}, {time.Second, ledger.Primary}} {
-		reply := l.Take(t.Context(), now.Add(step.after), buckets, nil, 1, nil)
+		reply := l.Take(t.Context(), now.Add(step.after), buckets, 1)
 		require.True(t, reply.Allowed, step)
 		require.Equal(t, step.book, reply.Book, step)
 		require.Equal(t, step.book == ledger.Nowhere, l.Degraded(), step)

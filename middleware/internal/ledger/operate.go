@@ -40,15 +40,15 @@ func operate(ctx context.Context, calls func(context.Context) error) (err error)
 }
 
 // Read returns the buckets' states in the primary book. It ignores their costs.
-func (l *Ledger) Read(ctx context.Context, now time.Time, buckets []limiter.Bucket, periods []limiter.Period) ([]limiter.State, error) {
+func (l *Ledger) Read(ctx context.Context, now time.Time, buckets []limiter.Bucket) ([]limiter.State, error) {
 	free := slices.Clone(buckets)
 	for i := range free {
 		free[i].Cost = 0
 	}
 	var states []limiter.State
 	err := operate(ctx, func(ctx context.Context) error {
-		for from, to := range parts(len(free)) {
-			res, err := checkedTake(ctx, l.primary(), limiter.Request{Now: now, Buckets: free[from:to], Adjust: true}, periodsOf(periods, from, to))
+		for part := range slices.Chunk(free, limiter.MaxBuckets) {
+			res, err := checkedTake(ctx, l.primary(), limiter.Request{Now: now, Buckets: part, Adjust: true})
 			if err != nil {
 				return err
 			}
@@ -68,6 +68,9 @@ func (l *Ledger) Reset(ctx context.Context, now time.Time, buckets []limiter.Buc
 	primary, ok := l.primary().(limiter.Resetter)
 	if !ok {
 		return lacks(l.remote, "Resetter")
+	}
+	if err := checkPeriods(primary, buckets); err != nil {
+		return err
 	}
 	if l.remote != nil {
 		defer l.refusals.forget(buckets, nil)

@@ -54,9 +54,9 @@ func many() []limiter.Bucket {
 	return all
 }
 
-func requireLeft(t *testing.T, l *ledger.Ledger, all []limiter.Bucket, periods []limiter.Period, spent int64) {
+func requireLeft(t *testing.T, l *ledger.Ledger, all []limiter.Bucket, spent int64) {
 	t.Helper()
-	states, err := l.Read(t.Context(), now, all, periods)
+	states, err := l.Read(t.Context(), now, all)
 	require.NoError(t, err)
 	require.Len(t, states, len(all))
 	for i, s := range states {
@@ -67,22 +67,22 @@ func requireLeft(t *testing.T, l *ledger.Ledger, all []limiter.Bucket, periods [
 func TestManyBucketsAreChargedAllOrNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, s := range []limiter.Store{nil, newRemote()} {
-			l, all, periods := over(t, s), many(), make([]limiter.Period, 70)
-			all[40].Quota, periods[40] = 1, limiter.Daily
-			require.True(t, l.Take(t.Context(), now, all, periods, 70, nil).Allowed)
-			reply := l.Take(t.Context(), now, all, periods, 70, nil)
+			l, all := over(t, s), many()
+			all[40].Quota, all[40].Period = 1, limiter.Daily
+			require.True(t, l.Take(t.Context(), now, all, 70).Allowed)
+			reply := l.Take(t.Context(), now, all, 70)
 			require.False(t, reply.Allowed)
 			require.Equal(t, 16*time.Hour, reply.Buckets[40].Wait)
 			require.EqualValues(t, 1, reply.Buckets[69].Remaining)
-			requireLeft(t, l, all, periods, 1)
+			requireLeft(t, l, all, 1)
 			require.NoError(t, l.Reset(t.Context(), now, all))
-			requireLeft(t, l, all, periods, 0)
+			requireLeft(t, l, all, 0)
 		}
 		s := newRemote()
 		s.fails = 2
 		l := over(t, s)
-		require.Equal(t, ledger.Fallback, l.Take(t.Context(), now, many(), nil, 70, nil).Book)
-		requireLeft(t, l, many(), nil, 0)
+		require.Equal(t, ledger.Fallback, l.Take(t.Context(), now, many(), 70).Book)
+		requireLeft(t, l, many(), 0)
 	})
 }
 
@@ -130,6 +130,32 @@ func TestAPlainStoreSaysWhatItLacks(t *testing.T) {
 	require.ErrorIs(t, l.Reset(t.Context(), now, buckets), errors.ErrUnsupported)
 	require.ErrorIs(t, l.SetBlock(t.Context(), now, "a", time.Hour), errors.ErrUnsupported)
 	require.Zero(t, l.BlockedFor("a", now))
+}
+
+// A plainResetter is a Resetter that is no PeriodStore.
+type plainResetter struct{ limiter.Resetter }
+
+func TestAPlainStoreIsSentNoPeriod(t *testing.T) {
+	l := over(t, plainResetter{limiter.NewMemory(limiter.MemoryConfig{})})
+	daily := []limiter.Bucket{{Owner: "a", Quota: 1, Period: limiter.Daily, Cost: 1}}
+	require.Equal(t, ledger.Fallback, l.Take(t.Context(), now, daily, 1).Book)
+	_, err := l.Read(t.Context(), now, daily)
+	require.ErrorIs(t, err, errors.ErrUnsupported)
+	require.ErrorIs(t, l.Reset(t.Context(), now, daily), errors.ErrUnsupported)
+}
+
+func TestAChargeInMemoryAllocatesOnlyItsStates(t *testing.T) {
+	l := over(t, nil)
+	for _, n := range []int{1, 6} {
+		allocs := testing.AllocsPerRun(100, func() {
+			var onStack [6]limiter.Bucket
+			for i := range onStack {
+				onStack[i] = limiter.Bucket{Owner: "a", Name: strconv.Itoa(i), Quota: 1000, Period: limiter.Daily, Cost: 1}
+			}
+			l.Take(t.Context(), now, onStack[:n], n)
+		})
+		require.EqualValues(t, 1, allocs, n)
+	}
 }
 
 func BenchmarkBlockedFor(b *testing.B) {

@@ -41,7 +41,6 @@ type refusals struct {
 // A refusal does not change once it is remembered.
 type refusal struct {
 	buckets []limiter.Bucket
-	periods []limiter.Period
 	states  []limiter.State
 	changes uint64 // refusals.changes before the store was asked
 	// The store decided between asked and answered, on the requests' clock. Life
@@ -67,24 +66,28 @@ func (m *refusals) stripe(owner string) *uint64 {
 	return &m.changed[maphash.String(m.seed, owner)%ownerStripes]
 }
 
-// recall appends to room the states that the store would refuse the request with,
-// if those are known.
-func (m *refusals) recall(now time.Time, buckets []limiter.Bucket, periods []limiter.Period, room []limiter.State) ([]limiter.State, bool) {
+// recall returns the states that the store would refuse the request with, if those
+// are known.
+func (m *refusals) recall(now time.Time, buckets []limiter.Bucket) ([]limiter.State, bool) {
 	key := m.key(buckets)
 	m.mu.Lock()
 	r := m.byRequest[key]
 	current := r != nil && m.unchanged(r)
 	m.mu.Unlock()
-	if !current || now.Before(r.asked) || max(now.Sub(r.asked), time.Since(r.began)) >= r.life ||
-		!slices.Equal(r.buckets, buckets) || !slices.Equal(r.periods, periods) {
+	if !current || r.expired(now) || !slices.Equal(r.buckets, buckets) {
 		return nil, false
 	}
 	age := max(now.Sub(r.answered), 0)
-	for _, s := range r.states {
-		s.Wait, s.Reset = max(s.Wait-age, 0), max(s.Reset-age, 0)
-		room = append(room, s)
+	states := slices.Clone(r.states)
+	for i := range states {
+		states[i].Wait = max(states[i].Wait-age, 0)
+		states[i].Reset = max(states[i].Reset-age, 0)
 	}
-	return room, true
+	return states, true
+}
+
+func (r *refusal) expired(now time.Time) bool {
+	return now.Before(r.asked) || max(now.Sub(r.asked), time.Since(r.began)) >= r.life
 }
 
 // unchanged looks only at the owners that refused. Any other may be shared by all
@@ -128,8 +131,8 @@ func (m *refusals) forget(buckets []limiter.Bucket, states []limiter.State) {
 	}
 }
 
-// record takes note of a call to the store, and keeps its buckets and periods.
-func (m *refusals) record(req limiter.Request, periods []limiter.Period, a attempt, res limiter.Result) {
+// record takes note of a call to the store, and keeps its buckets.
+func (m *refusals) record(req limiter.Request, a attempt, res limiter.Result) {
 	if res.Allowed || req.Adjust {
 		m.forget(req.Buckets, nil)
 		return
@@ -137,14 +140,14 @@ func (m *refusals) record(req limiter.Request, periods []limiter.Period, a attem
 	m.forget(req.Buckets, res.Buckets)
 	life, bytes := maxRefusalAge, 0
 	for i, b := range req.Buckets {
-		life = min(life, holdsFor(b, len(periods) == 0 || periods[i] == limiter.Rolling, res.Buckets[i]))
+		life = min(life, holdsFor(b, res.Buckets[i]))
 		bytes += bucketBytes + len(b.Owner) + len(b.Name)
 	}
 	if life <= 0 {
 		return
 	}
 	r := &refusal{
-		buckets: req.Buckets, periods: periods, states: slices.Clone(res.Buckets),
+		buckets: req.Buckets, states: slices.Clone(res.Buckets),
 		changes: a.changes, asked: req.Now, answered: m.clock(), life: life, began: a.began,
 	}
 	if r.answered.Before(r.asked) {
@@ -165,7 +168,7 @@ func (m *refusals) record(req limiter.Request, periods []limiter.Period, a attem
 
 // holdsFor returns how long b's part in a refusal stays as s has it, but for the
 // passing of time.
-func holdsFor(b limiter.Bucket, rolling bool, s limiter.State) time.Duration {
+func holdsFor(b limiter.Bucket, s limiter.State) time.Duration {
 	switch {
 	case b.Block > 0, s.Wait == limiter.Never:
 		return 0 // any request may be the one that starts a block
@@ -173,7 +176,7 @@ func holdsFor(b limiter.Bucket, rolling bool, s limiter.State) time.Duration {
 		return 0 // one request elsewhere turns it, as with an unused nonce
 	case s.Wait == 0:
 		return maxRefusalAge
-	case !rolling:
+	case b.Period != limiter.Rolling:
 		return s.Wait
 	}
 	// Remaining grows with the next token, and the rest of the cost comes after that.

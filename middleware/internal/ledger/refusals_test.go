@@ -29,13 +29,11 @@ type replica struct {
 
 type remote struct{ *replica }
 
-func (r remote) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
-	return r.TakePeriods(ctx, req, nil)
-}
+func (remote) KeepsPeriods() {}
 
-func (r remote) TakePeriods(ctx context.Context, req limiter.Request, periods []limiter.Period) (limiter.Result, error) {
+func (r remote) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
 	r.calls++
-	res, err := r.shared.TakePeriods(ctx, req, periods)
+	res, err := r.shared.Take(ctx, req)
 	if onWay := r.onWay; onWay != nil {
 		r.onWay = nil
 		onWay()
@@ -60,7 +58,7 @@ func withReplica(t *testing.T, name string, test func(*testing.T, *replica)) {
 }
 
 func (r *replica) take(buckets ...limiter.Bucket) Reply {
-	return r.Take(r.t.Context(), r.now, buckets, nil, len(buckets), nil)
+	return r.Take(r.t.Context(), r.now, buckets, len(buckets))
 }
 
 func (r *replica) step(d time.Duration) { r.now = r.now.Add(d) }
@@ -86,12 +84,12 @@ func TestARememberedRefusalGivesWay(t *testing.T) {
 			return r.take(faster)
 		},
 		"to a refund": func(t *testing.T, r *replica) Reply {
-			r.Adjust(t.Context(), Primary, r.now, refund, nil)
+			r.Adjust(t.Context(), Primary, r.now, refund)
 			return r.take(b)
 		},
 		"to a refund that overtakes it": func(t *testing.T, r *replica) Reply {
 			r.step(time.Second)
-			r.onWay = func() { r.Adjust(t.Context(), Primary, r.now, refund, nil) }
+			r.onWay = func() { r.Adjust(t.Context(), Primary, r.now, refund) }
 			require.False(t, r.take(b).Allowed)
 			return r.take(b)
 		},
@@ -144,7 +142,7 @@ func TestWhatARememberedRefusalKeeps(t *testing.T) {
 		r.take(blocking)
 		r.step(blocking.Block)
 		r.take(blocking)
-		states, err := r.Read(t.Context(), r.now, []limiter.Bucket{blocking}, nil)
+		states, err := r.Read(t.Context(), r.now, []limiter.Bucket{blocking})
 		require.NoError(t, err)
 		require.True(t, states[0].Blocked)
 	})
@@ -183,12 +181,11 @@ func TestRememberedRefusalsAgreeWithTheStore(t *testing.T) {
 		random, model := rand.New(rand.NewPCG(1, 2)), limiter.NewMemory(limiter.MemoryConfig{})
 		r.now = time.Date(2030, 1, 1, 23, 55, 0, 0, time.UTC)
 		var req limiter.Request
-		var periods []limiter.Period
 		const requests = 20_000
 		for i := range requests {
 			r.step(time.Duration(random.IntN(60_000)) * time.Microsecond)
 			if req.Now = r.now; i == 0 || req.Adjust || random.IntN(8) == 0 {
-				req.Buckets, periods, req.Adjust = nil, nil, random.IntN(6) == 0
+				req.Buckets, req.Adjust = nil, random.IntN(6) == 0
 				owner := strconv.Itoa(random.IntN(2))
 				for _, n := range random.Perm(4)[:1+random.IntN(2)] {
 					b := limiter.Bucket{Owner: owner, Name: strconv.Itoa(n), Quota: 7, Window: time.Duration(1+n*n) * time.Second, Cost: random.Int64N(6), Debt: true}
@@ -198,12 +195,15 @@ func TestRememberedRefusalsAgreeWithTheStore(t *testing.T) {
 					if n == 2 {
 						b.Block = 300 * time.Millisecond
 					}
-					req.Buckets, periods = append(req.Buckets, b), append(periods, map[int]limiter.Period{3: limiter.Daily}[n])
+					if n == 3 {
+						b.Period = limiter.Daily
+					}
+					req.Buckets = append(req.Buckets, b)
 				}
 			}
-			want, err := model.TakePeriods(t.Context(), req, periods)
+			want, err := model.Take(t.Context(), req)
 			require.NoError(t, err)
-			got := r.enter(t.Context(), Primary, r.now, req.Buckets, periods, req.Adjust, nil)
+			got := r.enter(t.Context(), Primary, r.now, req.Buckets, req.Adjust)
 			require.Equal(t, want.Allowed, got.Allowed, i)
 			silent := func(s limiter.State) bool { return !want.Allowed && s.Wait == 0 }
 			require.Equal(t, slices.DeleteFunc(want.Buckets, silent), slices.DeleteFunc(got.Buckets, silent), i)

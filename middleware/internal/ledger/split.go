@@ -19,21 +19,14 @@ func parts(n int) iter.Seq2[int, int] {
 	}
 }
 
-func periodsOf(periods []limiter.Period, from, to int) []limiter.Period {
-	if periods == nil {
-		return nil
-	}
-	return periods[from:to]
-}
-
 // enterParts is enter for more buckets than one call holds. If a part of a charge
 // is refused or fails, the others are refunded. It goes on after a refusal, so
 // that the waits and blocks are those of a single call.
-func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, periods []limiter.Period, adjust bool) Reply {
+func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
 	whole := Reply{Result: limiter.Result{Allowed: true, Buckets: make([]limiter.State, len(buckets))}, Book: book}
 	var charged [][2]int
 	for from, to := range parts(len(buckets)) {
-		part := l.enterPart(ctx, book, now, buckets[from:to], periodsOf(periods, from, to), adjust, nil)
+		part := l.enterPart(ctx, book, now, buckets[from:to], adjust)
 		whole.Latency += part.Latency
 		copy(whole.Buckets[from:], part.Buckets)
 		if part.Book == Nowhere {
@@ -60,7 +53,7 @@ func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, bucke
 					undo[i].Cost = 0 // the bucket has refilled since, or its period is over
 				}
 			}
-			part := l.enterPart(ctx, book, now, undo, periodsOf(periods, from, to), true, nil)
+			part := l.enterPart(ctx, book, now, undo, true)
 			whole.Latency += part.Latency
 			copy(whole.Buckets[from:], part.Buckets)
 		}

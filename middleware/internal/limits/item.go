@@ -34,22 +34,6 @@ func (it *Item) Owed(cost int64, status int, failed bool) int64 {
 	return it.Amount(cost)
 }
 
-// Periods returns how each item's bucket refills, or nil if none resets.
-func Periods(items []Item) (periods []limiter.Period) {
-	for i := range items {
-		if items[i].Resets == "" {
-			continue
-		}
-		if periods == nil {
-			periods = make([]limiter.Period, len(items), len(items)+1)
-		}
-		if periods[i] = limiter.Daily; items[i].Resets == Month {
-			periods[i] = limiter.Monthly
-		}
-	}
-	return periods
-}
-
 // Bucket returns the item's bucket, with an amount to take.
 func (it *Item) Bucket(amount int64) (b limiter.Bucket) {
 	it.Fill(&b, amount)
@@ -59,9 +43,7 @@ func (it *Item) Bucket(amount int64) (b limiter.Bucket) {
 // Fill is Bucket in place.
 func (it *Item) Fill(b *limiter.Bucket, amount int64) {
 	b.Owner, b.Name, b.Cost, b.Debt = it.Owner, it.bucket, amount, it.Per.IsOneParty()
-	if b.Quota, b.Window, b.Block = it.Quota, it.Window, it.Block; b.Window == 0 {
-		b.Window = day // a period's bucket ignores it, but must have one
-	}
+	b.Quota, b.Window, b.Block, b.Period = it.Quota, it.Window, it.Block, limiter.Period(it.Resets)
 }
 
 // SameBucket reports whether two items pay into one bucket.
