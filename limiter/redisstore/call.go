@@ -12,6 +12,7 @@ import (
 
 	"github.com/redis/rueidis"
 
+	"github.com/botbudget/botbudget/internal/storeclock"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -79,7 +80,7 @@ func (o *order) action() byte {
 
 // clock returns the time to give a script.
 func (s *Store) clock(now time.Time) int64 {
-	if s.trustNow {
+	if storeclock.TrustsNow(s) {
 		return now.UnixMicro()
 	}
 	return redisClock

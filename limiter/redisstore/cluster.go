@@ -9,6 +9,7 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/botbudget/botbudget/internal/shard"
+	"github.com/botbudget/botbudget/internal/storeclock"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -107,7 +108,7 @@ func (sp spread) refundLate(pending int) {
 // refund starts to undo one owner's charge.
 func (sp spread) refund(charge answer) {
 	elapsed := time.Since(sp.began)
-	if sp.store.trustNow {
+	if storeclock.TrustsNow(sp.store) {
 		elapsed = 0
 	}
 	undo := order{Request: limiter.Request{Now: sp.req.Now, Adjust: true}, undoes: charge.states}

@@ -5,7 +5,6 @@ import (
 	"log"
 
 	"github.com/botbudget/botbudget/limiter/redisstore"
-	"github.com/botbudget/botbudget/middleware"
 )
 
 func Example() {
@@ -16,13 +15,7 @@ func Example() {
 	}
 	defer func() { _ = store.Close() }()
 
-	m, err := middleware.New(middleware.Config{Mode: middleware.Enforce, Store: store})
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer func() { _ = m.Close() }()
-	// Wrap the application in m.Handler.
+	// Set middleware.Config.Store to it, and close the middleware before the store.
 }
 
 func ExampleOpen_malformed() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/botbudget/botbudget/internal/punctual"
 	"github.com/botbudget/botbudget/internal/shard"
+	"github.com/botbudget/botbudget/internal/storeclock"
 	"github.com/botbudget/botbudget/limiter"
 )
 
@@ -57,11 +58,11 @@ type Config struct {
 type Store struct {
 	punctualMark
 	shardMark
+	clockChoice
 
 	prefix       string
 	script       *rueidis.Lua
 	blocksScript *rueidis.Lua
-	trustNow     bool // tests only: use Request.Now, and let no key expire
 
 	link     atomic.Pointer[link]
 	tried    chan struct{} // closed once link is set
@@ -91,6 +92,7 @@ var _ interface {
 type (
 	punctualMark = punctual.Mark
 	shardMark    = shard.Mark
+	clockChoice  = storeclock.Choice
 )
 
 // A link is a client, or the reason that there is none.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/botbudget/botbudget/internal/storeclock"
 	"github.com/botbudget/botbudget/internal/testenv/redistest"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/limiter/limitertest"
@@ -29,7 +30,7 @@ func open(tb testing.TB, url string) *Store {
 func openTrusting(tb testing.TB, url string) *Store {
 	tb.Helper()
 	s := open(tb, url)
-	s.TrustNow()
+	storeclock.TrustNow(s)
 	return s
 }
 

@@ -1,4 +1,5 @@
-package redisstore_test
+// Package withredis tests the middleware on real Redis servers. It has only tests.
+package withredis
 
 import (
 	"cmp"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/storeclock"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/internal/testenv/redistest"
 	"github.com/botbudget/botbudget/limiter"
@@ -69,6 +71,16 @@ func newReplicaWith(t *testing.T, url string, storeCfg redisstore.Config, cfg mi
 		}
 	}))
 	return p
+}
+
+// openTrusting returns a store that follows the middleware's clock.
+func openTrusting(t *testing.T, url string) *redisstore.Store {
+	t.Helper()
+	store, err := redisstore.Open(url, redisstore.Config{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, store.Close()) })
+	storeclock.TrustNow(store)
+	return store
 }
 
 // A verdict is what the caller got, with the last decision about its address.

@@ -1,4 +1,4 @@
-package redisstore
+package withredis
 
 import (
 	"encoding/hex"

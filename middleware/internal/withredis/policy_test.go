@@ -1,4 +1,4 @@
-package redisstore_test
+package withredis
 
 import (
 	"fmt"
@@ -19,7 +19,6 @@ import (
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/internal/testenv/redistest"
 	"github.com/botbudget/botbudget/limiter"
-	"github.com/botbudget/botbudget/limiter/redisstore"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
@@ -32,11 +31,7 @@ func TestPoliciesHoldOnEveryStore(t *testing.T) {
 			for _, node := range nodes {
 				node.Must("FLUSHALL")
 			}
-			store, err := redisstore.Open(url, redisstore.Config{})
-			require.NoError(t, err)
-			t.Cleanup(func() { assert.NoError(t, store.Close()) })
-			store.TrustNow()
-			return store
+			return openTrusting(t, url)
 		}
 	}
 	for kind, open := range map[string]func(*testing.T) limiter.Store{

@@ -1,6 +1,8 @@
-package redisstore_test
+package withredis
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"runtime"
 	"sync"
@@ -25,6 +27,12 @@ func (p *replica) degradedOf(n int) (degraded int) {
 	return degraded
 }
 
+// keyOf returns the key of owner's buckets, by the layout in redisstore's overview.
+func keyOf(owner string) string {
+	sum := sha256.Sum256([]byte(owner))
+	return "botbudget:v1:" + base64.RawURLEncoding.EncodeToString(sum[:18])
+}
+
 func TestRedisThatWasNeverReachedIsDegraded(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -47,7 +55,7 @@ func TestLostShardDegradesOnlyItsShare(t *testing.T) {
 			p.awaitRedis(t)
 			require.Zero(t, p.degradedOf(600))
 			lost := cluster.Nodes[1]
-			if _, err := lost.Do("EXISTS", p.store.Key("*all:T2")); err == nil {
+			if _, err := lost.Do("EXISTS", keyOf("*all:T2")); err == nil {
 				lost = cluster.Nodes[2]
 			}
 			before := p.budget.Health().StoreFailures
