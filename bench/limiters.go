@@ -28,8 +28,9 @@ var (
 	refuseAll = load{1, http.StatusTooManyRequests}
 )
 
-// limiters sets botbudget's three windows against each peer's one, with every
-// side keyed by the peer address and sending its usual header fields.
+// limiters sets botbudget's three windows against each peer's one, and against
+// three httprates. Every side is keyed by the peer address and sends its usual
+// header fields.
 func limiters(callers int, l load) func() ([]side, func(), error) {
 	return func() ([]side, func(), error) {
 		addresses := make([]string, callers)
@@ -53,6 +54,7 @@ func limiters(callers int, l load) func() ([]side, func(), error) {
 		return []side{
 				httpSide("botbudget", ours.Handler(ok), addresses, l.status),
 				httpSide("httprate", httprate.LimitBy(l.quota, window, peerAddress)(ok), addresses, l.status),
+				httpSide("3 httprates", threeHTTPRates(l.quota), addresses, l.status),
 				httpSide("go-limiter", goLimiter.Handle(ok), addresses, l.status),
 				httpSide("throttled", byAddress.RateLimit(ok), addresses, l.status),
 			}, func() {
@@ -60,6 +62,14 @@ func limiters(callers int, l load) func() ([]side, func(), error) {
 				_ = buckets.Close(context.Background())
 			}, nil
 	}
+}
+
+// threeHTTPRates stacks the windows of [threeWindows], the minute outermost.
+func threeHTTPRates(quota int) http.Handler {
+	minute := httprate.LimitBy(quota, time.Minute, peerAddress)
+	hour := httprate.LimitBy(quota, time.Hour, peerAddress)
+	day := httprate.LimitBy(quota, 24*time.Hour, peerAddress)
+	return minute(hour(day(ok)))
 }
 
 func peerAddress(r *http.Request) (string, error) {
