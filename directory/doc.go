@@ -1,8 +1,8 @@
 // Package directory reads, caches and publishes the key directories of Web Bot
 // Auth (draft-ietf-webbotauth-httpsig-protocol-01).
 //
-// A verifier finds keys through a [Cache], which fetches them, or through
-// [Pinned], which never does. A signer publishes its keys with [NewHandler].
+// A verifier finds keys through a [Cache], which fetches them. A signer
+// publishes its keys with [NewHandler].
 //
 // # Fetching
 //

@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -103,21 +102,4 @@ func (s Set) unknownKey() error {
 		return signature.ErrUnknownKey
 	}
 	return fmt.Errorf("%w (%d skipped; %.200s)", signature.ErrUnknownKey, len(s.Skipped), s.Skipped[0].Error())
-}
-
-// Pinned is a [signature.KeySource] of fixed keys, by the agent's URL as
-// [signature.NormalizeAgent] spells it. It never fetches. It is safe for
-// concurrent use as long as it is not modified.
-type Pinned map[string]Set
-
-// Key returns the agent's key, or an error that wraps [signature.ErrUnknownKey].
-func (p Pinned) Key(_ context.Context, req signature.KeyRequest) (*signature.Key, error) {
-	set, ok := p[req.Agent]
-	if !ok {
-		return nil, fmt.Errorf("%w: no keys are pinned for %.200q", signature.ErrUnknownKey, req.Agent)
-	}
-	if key := set.Find(req.KeyID); key != nil {
-		return key, nil
-	}
-	return nil, set.unknownKey()
 }

@@ -136,18 +136,6 @@ func TestFindPrefersThumbprintToKid(t *testing.T) {
 	assert.Nil(t, set.Find(""))
 }
 
-func TestPinnedKeysBelongToOneAgent(t *testing.T) {
-	key := newKey(t)
-	pinned := Pinned{"https://a.test/k": {Keys: []*signature.Key{key}}, "https://b.test/k": {}}
-	got, err := pinned.Key(t.Context(), signature.KeyRequest{Agent: "https://a.test/k", KeyID: key.Thumbprint()})
-	require.NoError(t, err)
-	assert.Same(t, key, got)
-	for _, agent := range []string{"https://b.test/k", "https://c.test/k"} {
-		_, err := pinned.Key(t.Context(), signature.KeyRequest{Agent: agent, KeyID: key.Thumbprint()})
-		assert.ErrorIs(t, err, signature.ErrUnknownKey)
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(jwks(newKey(f))))
 	f.Add([]byte(`{"kty":"RSA","n":"AQAB","e":"AQAB"}`))

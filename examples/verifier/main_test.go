@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,11 @@ import (
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/signature"
 )
+
+// oneKey is a signature.KeySource that gives the same key for every request.
+type oneKey struct{ key *signature.Key }
+
+func (o oneKey) Key(context.Context, signature.KeyRequest) (*signature.Key, error) { return o.key, nil }
 
 func ask(t *testing.T, keys signature.KeySource, key *signature.PrivateKey, agent string, change func(http.Header)) (int, answer) {
 	t.Helper()
@@ -34,7 +40,7 @@ func TestAnswers(t *testing.T) {
 	const agent = "https://agent.example/keys"
 	key, err := signature.GenerateKey()
 	require.NoError(t, err)
-	keys := directory.Pinned{agent: {Keys: []*signature.Key{key.Public()}}}
+	keys := oneKey{key.Public()}
 	for _, tc := range []struct {
 		status  int
 		reason  signature.Reason

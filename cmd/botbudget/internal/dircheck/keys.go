@@ -116,13 +116,18 @@ func (c *checker) checkTimes(name string, key *signature.Key, members map[string
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
+// oneKey is a signature.KeySource that gives the same key for every request.
+type oneKey struct{ key *signature.Key }
+
+func (o oneKey) Key(context.Context, signature.KeyRequest) (*signature.Key, error) { return o.key, nil }
+
 // IsTestKey reports whether a verifier refuses key because its secret is
 // published. It asks one, with a request that names the key and is never sent,
 // so that the two cannot disagree.
 func IsTestKey(key *signature.Key) bool {
 	const host, agent = "check.invalid", "https://check.invalid/keys"
 	verifier, err := signature.NewVerifier(signature.VerifierConfig{
-		Keys:    directory.Pinned{agent: {Keys: []*signature.Key{key}}},
+		Keys:    oneKey{key},
 		Origins: []string{"https://" + host},
 	})
 	if err != nil {
