@@ -2,9 +2,10 @@ package cachepolicy
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/botbudget/botbudget/middleware/internal/urlquery"
 )
 
 // Rewrite applies the plan to a shallow copy of a request. It replaces the URL and
@@ -40,7 +41,7 @@ func (p *Plan) Rewrite(r *http.Request) {
 
 func (p *Plan) drops(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
-	if plain, err := url.QueryUnescape(name); err == nil {
+	if plain, wellFormed := urlquery.Unescape(name); wellFormed {
 		name = plain
 	}
 	return slices.ContainsFunc(p.dropParams, func(dropped string) bool {

@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"encoding/hex"
 	"net/http"
 	"slices"
 	"strconv"
@@ -10,6 +9,8 @@ import (
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/botbudget/botbudget/middleware/internal/urlquery"
 )
 
 // values holds distinct folded values. It stops at one more than MaxOwners.
@@ -86,41 +87,17 @@ func (v *values) addCookies(r *http.Request, name string) {
 	}
 }
 
-// addPairs reads a query or a URL-encoded form, both with and without ";" as a
-// separator.
+// addPairs reads a query or a URL-encoded form.
 func (v *values) addPairs(text, name string) {
-	add := func(pair string) {
-		if key, value, ok := strings.Cut(pair, "="); ok && plainName(unescape(key)) == name {
-			v.add(unescape(value))
-		}
-	}
-	for pair := range strings.SplitSeq(text, "&") {
-		add(pair)
-		if strings.Contains(pair, ";") {
-			for piece := range strings.SplitSeq(pair, ";") {
-				add(piece)
-			}
+	for pair := range urlquery.Pairs(text) {
+		if plainName(unescape(pair.Name)) == name {
+			v.add(unescape(pair.Value))
 		}
 	}
 }
 
-// unescape is url.QueryUnescape, but keeps a bad escape as it stands.
+// unescape takes a text with a bad escape like any other.
 func unescape(text string) string {
-	if !strings.ContainsAny(text, "%+") {
-		return text
-	}
-	b := []byte(strings.ReplaceAll(text, "+", " "))
-	out := b[:0]
-	for i := 0; i < len(b); i++ {
-		var decoded [1]byte
-		if b[i] == '%' && i+2 < len(b) {
-			if _, err := hex.Decode(decoded[:], b[i+1:i+3]); err == nil {
-				out = append(out, decoded[0])
-				i += 2
-				continue
-			}
-		}
-		out = append(out, b[i])
-	}
-	return string(out)
+	plain, _ := urlquery.Unescape(text)
+	return plain
 }

@@ -1,8 +1,9 @@
 package when
 
 import (
-	"encoding/hex"
 	"strings"
+
+	"github.com/botbudget/botbudget/middleware/internal/urlquery"
 )
 
 // maxSureParameters is where PHP and Express stop reading a query. Beyond a higher
@@ -17,79 +18,37 @@ type field struct {
 	values globs
 }
 
-// judgeQuery reads the query itself, since net/url drops pairs that others accept.
 func (f *field) judgeQuery(query string) Verdict {
 	var t tally
-	for count := 1; query != ""; count++ {
-		var pair string
-		pair, query = cut(query, '&')
-		t.doubt = t.doubt || count > maxSureParameters
-		if strings.IndexByte(pair, ';') < 0 {
-			f.addPair(&t, pair, Yes)
-			continue
-		}
-		f.addPair(&t, pair, Maybe)
-		for part := range strings.SplitSeq(pair, ";") {
-			f.addPair(&t, part, Maybe)
-		}
+	for pair := range urlquery.Pairs(query) {
+		t.doubt = t.doubt || pair.Position > maxSureParameters
+		f.addPair(&t, pair)
 	}
 	return t.verdict()
 }
 
-// addPair tallies a pair, as best at most, if a server could take its name for f's.
-func (f *field) addPair(t *tally, pair string, best Verdict) {
-	name, value := cut(pair, '=')
-	name, nameOK := unescape(name)
-	if name != f.name {
-		list, _ := cut(name, '[')
-		if !strings.EqualFold(name, f.name) && !strings.EqualFold(list, f.name) {
-			return
-		}
-		best = Maybe
+// addPair tallies a pair if a server could take its name for f's.
+func (f *field) addPair(t *tally, pair urlquery.Pair) {
+	name, nameOK := urlquery.Unescape(pair.Name)
+	if name != f.name && !f.mayBeNamed(name) {
+		return
 	}
-	value, valueOK := unescape(value)
-	if !nameOK || !valueOK {
-		best = Maybe
+	value, valueOK := urlquery.Unescape(pair.Value)
+	verdict := f.values.judge(value)
+	allServersAgree := name == f.name && nameOK && valueOK && !pair.Ambiguous
+	if !allServersAgree {
+		verdict = min(verdict, Maybe)
 	}
-	t.add(min(best, f.values.judge(value)))
+	t.add(verdict)
 }
 
-// cut is strings.Cut, for texts so short that its setup would be most of the cost.
-func cut(s string, at byte) (before, after string) {
-	for i := range len(s) {
-		if s[i] == at {
-			return s[:i], s[i+1:]
-		}
+// mayBeNamed reports whether name is f's in another case, or as a list such as "a[]".
+func (f *field) mayBeNamed(name string) bool {
+	if strings.EqualFold(name, f.name) {
+		return true
 	}
-	return s, ""
-}
-
-// unescape is url.QueryUnescape, but keeps a bad escape as text, as most servers do.
-func unescape(s string) (_ string, wellFormed bool) {
-	i := 0
-	for i < len(s) && s[i] != '%' && s[i] != '+' {
-		i++
-	}
-	if i == len(s) {
-		return s, true
-	}
-	plain := append(make([]byte, 0, len(s)), s[:i]...)
-	for wellFormed = true; i < len(s); i++ {
-		c := s[i]
-		switch c {
-		case '+':
-			c = ' '
-		case '%':
-			var decoded [1]byte
-			if n, _ := hex.Decode(decoded[:], []byte(s[i+1:min(i+3, len(s))])); n == 1 {
-				c, i = decoded[0], i+2
-			} else {
-				wellFormed = false
-			}
-		}
-		plain = append(plain, c)
-	}
-	return string(plain), wellFormed
+	bracket := strings.IndexByte(name, '[')
+	return bracket >= 0 && strings.EqualFold(name[:bracket], f.name)
 }
 
 func (f *field) judgeHeader(r *Request) Verdict {
