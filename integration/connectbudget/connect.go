@@ -16,6 +16,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -81,7 +82,8 @@ func (i interceptor) serve(ctx context.Context, method string, call rpc, next fu
 	if err == nil || errors.Is(ctx.Err(), context.Canceled) {
 		answer.Status = http.StatusOK // hanging up is how a caller ends a stream
 	} else {
-		answer.Status = cmp.Or(httpStatus[connect.CodeOf(err)], http.StatusInternalServerError)
+		// An error is a failure even if its code is zero.
+		answer.Status = rpccode.Status(cmp.Or(connect.CodeOf(err), connect.CodeUnknown))
 	}
 	return err
 }
@@ -97,12 +99,4 @@ func refusal(a *middleware.Admission) error {
 	maps.Copy(e.Meta(), a.Header())
 	e.Meta().Set("Grpc-Retry-Pushback-Ms", pushback)
 	return e
-}
-
-// httpStatus follows the Connect protocol. The codes left out are 500.
-var httpStatus = map[connect.Code]int{
-	connect.CodeInvalidArgument: 400, connect.CodeFailedPrecondition: 400, connect.CodeOutOfRange: 400,
-	connect.CodeUnauthenticated: 401, connect.CodePermissionDenied: 403, connect.CodeNotFound: 404,
-	connect.CodeAlreadyExists: 409, connect.CodeAborted: 409, connect.CodeResourceExhausted: 429, connect.CodeCanceled: 499,
-	connect.CodeUnimplemented: 501, connect.CodeUnavailable: 503, connect.CodeDeadlineExceeded: 504,
 }

@@ -2,7 +2,6 @@
 package grpcbudget
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -65,7 +65,7 @@ func serve(ctx context.Context, m *middleware.Middleware, method string, next fu
 	if errors.Is(ctx.Err(), context.Canceled) {
 		answer.Status = http.StatusOK // hanging up is how a caller ends a stream
 	} else {
-		answer.Status = cmp.Or(httpStatus[status.Code(err)], http.StatusInternalServerError)
+		answer.Status = rpccode.Status(status.Code(err))
 	}
 	return err
 }
@@ -106,12 +106,4 @@ func toMetadata(h http.Header) metadata.MD {
 		md.Append(name, values...)
 	}
 	return md
-}
-
-// httpStatus follows google.rpc.Code. The codes left out are 500.
-var httpStatus = map[codes.Code]int{
-	codes.OK: 200, codes.InvalidArgument: 400, codes.FailedPrecondition: 400, codes.OutOfRange: 400,
-	codes.Unauthenticated: 401, codes.PermissionDenied: 403, codes.NotFound: 404,
-	codes.AlreadyExists: 409, codes.Aborted: 409, codes.ResourceExhausted: 429, codes.Canceled: 499,
-	codes.Unimplemented: 501, codes.Unavailable: 503, codes.DeadlineExceeded: 504,
 }

@@ -8,26 +8,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware/internal/answer/internal/jsonscan"
 )
 
-// rpcCodes has Connect's name and the HTTP status for each google.rpc.Code.
-var rpcCodes = [...]struct {
-	name   string
-	status int
-}{
-	{"ok", 200}, {"canceled", 499}, {"unknown", 500}, {"invalid_argument", 400}, {"deadline_exceeded", 504},
-	{"not_found", 404}, {"already_exists", 409}, {"permission_denied", 403}, {"resource_exhausted", 429},
-	{"failed_precondition", 400}, {"aborted", 409}, {"out_of_range", 400}, {"unimplemented", 501},
-	{"internal", 500}, {"unavailable", 503}, {"data_loss", 500}, {"unauthenticated", 401},
-}
-
 func statusOfCode(code string) int {
 	n, err := strconv.ParseUint(strings.TrimSpace(code), 10, 8)
-	if err != nil || int(n) >= len(rpcCodes) {
+	if err != nil {
 		return http.StatusInternalServerError
 	}
-	return rpcCodes[n].status
+	return rpccode.Status(n)
 }
 
 // grpcStatus returns zero if h has no code. Announced trailers are set in h like
@@ -116,9 +106,9 @@ func (f *frames) end() int {
 		f.trailers.endLine()
 		return f.trailers.status
 	}
-	for _, code := range rpcCodes[1:] {
-		if f.endStream.Value(apiErrorCode).Is(code.name) {
-			return code.status
+	for name, status := range rpccode.Failures() {
+		if f.endStream.Value(apiErrorCode).Is(name) {
+			return status
 		}
 	}
 	return http.StatusInternalServerError
