@@ -4,6 +4,8 @@ package paths
 import (
 	"path"
 	"strings"
+
+	"github.com/botbudget/botbudget/internal/asset"
 )
 
 // maxLiteral is the longest path that a rule may name.
@@ -22,11 +24,7 @@ func Clean(target string) string {
 // IsAsset reports whether a browser would fetch the target to draw a page.
 func IsAsset(target string) bool {
 	p, _, _ := strings.Cut(target, "?")
-	switch strings.ToLower(path.Ext(p)) {
-	case ".css", ".js", ".mjs", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg", ".ico", ".woff", ".woff2", ".ttf":
-		return true
-	}
-	return false
+	return asset.KindOf(p) == asset.Common
 }
 
 // IsXMLRPC reports whether a clean path is WordPress's API, which takes a
