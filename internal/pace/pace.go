@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/botbudget/botbudget/internal/bounded"
 )
 
 // MaxClients is how many clients are remembered.
@@ -39,18 +41,14 @@ func (c *Clients) Take(addr netip.Addr, now time.Time) bool {
 	if c.clients == nil {
 		c.clients = map[netip.Prefix]*rate.Limiter{}
 	}
-	if c.clients[id] == nil {
-		if len(c.clients) >= MaxClients {
-			// Forgetting a client at random helps only someone with thousands
-			// of addresses, who has that many allowances anyway.
-			for other := range c.clients {
-				delete(c.clients, other)
-				break
-			}
-		}
-		c.clients[id] = rate.NewLimiter(rate.Every(c.Every), c.Burst)
+	allowance := c.clients[id]
+	if allowance == nil {
+		allowance = rate.NewLimiter(rate.Every(c.Every), c.Burst)
+		// Forgetting a client at random helps only someone with thousands
+		// of addresses, who has that many allowances anyway.
+		bounded.Put(c.clients, MaxClients, id, allowance)
 	}
-	return c.clients[id].AllowN(now, 1)
+	return allowance.AllowN(now, 1)
 }
 
 // Spent reports whether addr has nothing left.

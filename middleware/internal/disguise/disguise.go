@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/bounded"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -60,16 +61,11 @@ func (m *Memory) NotePage(caller string, r *http.Request, now time.Time, span ti
 	}
 	for _, key := range [...]uint64{m.key(caller, ""), m.key(caller, retrybudget.Endpoint(r))} {
 		c := m.count(key, now)
-		if c.n++; c.n == 1 {
+		if c.n == 0 {
 			c.forgetAt = forgetAt
 		}
-		for victim := range m.counts {
-			if len(m.counts) < mostCounts {
-				break
-			}
-			delete(m.counts, victim)
-		}
-		m.counts[key] = c
+		c.n++
+		bounded.Put(m.counts, mostCounts, key, c)
 	}
 	m.quietAt.Store(max(m.quietAt.Load(), forgetAt))
 }

@@ -3,6 +3,8 @@ package rdns
 import (
 	"net/netip"
 	"time"
+
+	"github.com/botbudget/botbudget/internal/bounded"
 )
 
 const (
@@ -60,19 +62,8 @@ func (c *cache) record(q question, result Result, now time.Time) {
 	delete(c.confirmed, q)
 	delete(c.others, q)
 	if e.result == Confirmed {
-		insert(c.confirmed, q, e)
+		bounded.Put(c.confirmed, maxEntries, q, e)
 	} else {
-		insert(c.others, q, e)
+		bounded.Put(c.others, maxEntries, q, e)
 	}
-}
-
-// insert adds a new key to m, in place of an arbitrary one if m is full.
-func insert[K comparable, V any](m map[K]V, key K, value V) {
-	if len(m) >= maxEntries {
-		for victim := range m {
-			delete(m, victim)
-			break
-		}
-	}
-	m[key] = value
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/generations"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/people"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/stretch"
@@ -24,9 +25,7 @@ var windows = [...]struct {
 // A callerTable follows each caller's rates and pauses. When it is full, the
 // callers idle for longest are summed up and forgotten.
 type callerTable struct {
-	size          int
-	recent, older map[callerKey]*caller
-	forgot        bool
+	followed *generations.Table[callerKey, caller]
 
 	peaks         map[identity.Tier]*[len(windows)]histogram
 	tireless      []Tireless
@@ -53,13 +52,18 @@ type caller struct {
 }
 
 func newCallerTable(size int) *callerTable {
-	return &callerTable{size: size, leastRefused: map[identity.Tier]people.Spending{}, recent: map[callerKey]*caller{}, peaks: map[identity.Tier]*[len(windows)]histogram{}}
+	t := &callerTable{
+		leastRefused: map[identity.Tier]people.Spending{},
+		peaks:        map[identity.Tier]*[len(windows)]histogram{},
+	}
+	t.followed = generations.New(size, t.sumUp)
+	return t
 }
 
 // add counts a request that asked cost of its tier's own limits, and returns
 // its caller and what that has now spent.
 func (t *callerTable) add(d *middleware.Decision, cost int64) (_ *caller, spent people.Spending) {
-	c, now := t.find(callerKey{d.Identity.Tier, d.Identity.Caller}), d.Time.Unix()
+	c, now := t.followed.Use(callerKey{d.Identity.Tier, d.Identity.Caller}), d.Time.Unix()
 	last := c.current.Last().Unix()
 	for i, w := range windows {
 		s := &c.spent[i]
@@ -80,29 +84,8 @@ func (t *callerTable) add(d *middleware.Decision, cost int64) (_ *caller, spent 
 	return c, spent
 }
 
-func (t *callerTable) find(key callerKey) *caller {
-	c := t.recent[key]
-	if c != nil {
-		return c
-	}
-	if c = t.older[key]; c == nil {
-		c = new(caller)
-	}
-	delete(t.older, key)
-	if len(t.recent) >= t.size {
-		t.forgot = t.forgot || len(t.older) > 0
-		t.sumUp(t.older)
-		t.older, t.recent = t.recent, map[callerKey]*caller{}
-	}
-	t.recent[key] = c
-	return c
-}
-
 // finish sums up the callers that are left.
-func (t *callerTable) finish() {
-	t.sumUp(t.older)
-	t.sumUp(t.recent)
-}
+func (t *callerTable) finish() { t.followed.Finish() }
 
 func (t *callerTable) rank(key callerKey, c *caller) {
 	if c.usage.Requests > 0 {

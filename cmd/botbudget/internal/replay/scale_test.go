@@ -33,7 +33,7 @@ func TestMemoryIsFlat(t *testing.T) {
 	require.NoError(t, err)
 	defer e.close()
 	tally := newTally(cfg)
-	tally.callers.size = 1000
+	tally.callers = newCallerTable(1000)
 
 	n := 0
 	feed := func(callers int) int64 {

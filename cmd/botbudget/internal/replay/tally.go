@@ -203,7 +203,7 @@ func (t *tally) notes(stats accesslog.Stats) (notes []string) {
 	}
 	note(slices.ContainsFunc(t.policy.Networks.Ranges, needsDownload),
 		"Address lists were not downloaded. A network is known only from a decision log, a list in a file, or a database.")
-	note(t.callers.forgot, "There were too many callers to follow at once, so one that came back after %s others may count twice in percentiles and loops.",
+	note(t.callers.followed.Forgot(), "There were too many callers to follow at once, so one that came back after %s others may count twice in percentiles and loops.",
 		number(generationSize))
 	note(t.refused.MaxOvercount()+t.loops.MaxOvercount() > 0 || t.bots.approximate(),
 		"A ranking outgrew its %s places, so its counts are lower bounds. Totals are exact.", number(tracked))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/generations"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/paths"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/topk"
@@ -83,17 +84,19 @@ type Census struct {
 
 	size             int
 	seed             maphash.Seed
-	recent, older    map[Client]*record
+	followed         *generations.Table[Client, record]
 	programs         map[Client]bool // outlives their records
 	requests, assets int64
 }
 
 // NewCensus returns a Census that follows between size and twice size clients.
 func NewCensus(size int) *Census {
-	return &Census{
+	c := &Census{
 		Peaks: map[identity.Tier]Spending{}, LoneSections: topk.New[struct{}](trackedSections),
-		size: size, seed: maphash.MakeSeed(), recent: map[Client]*record{}, programs: map[Client]bool{},
+		size: size, seed: maphash.MakeSeed(), programs: map[Client]bool{},
 	}
+	c.followed = generations.New(size, c.sumUp)
+	return c
 }
 
 // Add counts a request, and returns whose it is.
@@ -104,7 +107,7 @@ func (c *Census) Add(q Request) Client {
 		return 0
 	}
 	key := Client(maphash.String(c.seed, id.Caller)*31+maphash.String(c.seed, entry.UserAgent)) | 1
-	r := c.find(key)
+	r := c.followed.Use(key)
 	c.requests++
 	if r.requests++; r.requests == 1 && q.NewCaller {
 		r.firstAtCaller, r.section = true, strings.Clone(paths.Section(entry.Target))
@@ -143,23 +146,6 @@ func (r *record) addPage(entry *accesslog.Entry, failed bool) {
 	}
 }
 
-func (c *Census) find(key Client) *record {
-	r := c.recent[key]
-	if r != nil {
-		return r
-	}
-	if r = c.older[key]; r == nil {
-		r = new(record)
-	}
-	delete(c.older, key)
-	if len(c.recent) >= c.size {
-		c.sumUp(c.older)
-		c.older, c.recent = c.recent, map[Client]*record{}
-	}
-	c.recent[key] = r
-	return r
-}
-
 // HasAssets reports whether assets are at least 2% of browsers' requests, leaving out
 // lone ones. If not, they are probably served or logged elsewhere.
 func (c *Census) HasAssets() bool { return c.assets > 0 && c.assets*50 >= c.requests-c.Lone.Requests }
@@ -185,10 +171,7 @@ func (c *Census) judge(r *record) Verdict {
 }
 
 // Finish judges the clients that are left.
-func (c *Census) Finish() {
-	c.sumUp(c.older)
-	c.sumUp(c.recent)
-}
+func (c *Census) Finish() { c.followed.Finish() }
 
 func (c *Census) sumUp(clients map[Client]*record) {
 	// Lone clients come first, because HasAssets leaves them out.
@@ -220,10 +203,7 @@ func (n *Count) add(r *record) {
 
 // Verdict judges a client after Finish. One that was forgotten may be a person.
 func (c *Census) Verdict(key Client) Verdict {
-	r := c.recent[key]
-	if r == nil {
-		r = c.older[key]
-	}
+	r := c.followed.Peek(key)
 	switch {
 	case r != nil:
 		return c.judge(r)
