@@ -85,7 +85,8 @@ func (l *level) admit(lim *limit, cost int64) (wait time.Duration, startedBlock 
 	}
 	refill := l.timeToEarn(lim, l.spent+cost-lim.quota)
 	if refill > 0 && lim.block > 0 && l.blockLeft() == 0 {
-		l.blockedUntil, startedBlock = l.at+lim.block, true
+		l.blockedUntil = l.at + lim.block
+		startedBlock = true
 	}
 	return time.Duration(max(refill, l.blockLeft())) * time.Microsecond, startedBlock
 }
@@ -115,7 +116,8 @@ func (l *level) fits(lim *limit, cost int64) bool {
 func (l *level) describe(lim *limit, s *State) {
 	blockLeft := l.blockLeft()
 	s.Reset = time.Duration(max(l.timeToEarn(lim, l.spent), blockLeft)) * time.Microsecond
-	s.Blocked, s.Remaining = blockLeft > 0, 0
+	s.Blocked = blockLeft > 0
+	s.Remaining = 0
 	if blockLeft == 0 {
 		s.Remaining = max(lim.quota-l.spent, 0)
 	}
@@ -141,7 +143,8 @@ func (l *level) timeToEarn(lim *limit, tokens int64) int64 {
 func mulDiv(a, b, c, d int64) (quotient, remainder int64) {
 	hi, lo := bits.Mul64(uint64(a), uint64(b))
 	lo, overflow := bits.Add64(lo, uint64(c), 0)
-	if hi += overflow; hi == 0 && lo < uint64(d) {
+	hi += overflow
+	if hi == 0 && lo < uint64(d) {
 		return 0, int64(lo) // spares the division between two tokens
 	}
 	q, r := bits.Div64(hi, lo, uint64(d))

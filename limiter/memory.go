@@ -203,9 +203,11 @@ func (m *Memory) applyLocked(req *Request, entries []entry, states []State) (all
 		e := &entries[i]
 		e.slot = m.tables[e.table].find(e.key)
 	}
-	now, allowed := m.micros(req.Now), true
+	now := m.micros(req.Now)
+	allowed = true
 	for i := range entries {
-		e, cost := &entries[i], req.Buckets[i].Cost
+		e := &entries[i]
+		cost := req.Buckets[i].Cost
 		if e.slot != nil {
 			e.slot.load(&e.level)
 			if req.Adjust && cost == 0 {
@@ -260,8 +262,10 @@ func (m *Memory) charge(req *Request, entries []entry, states []State, now int64
 		}
 	}
 	for i := range entries {
-		if e := &entries[i]; e.slot == nil && e.level.spent > 0 {
-			if e.slot = m.insert(e.table, e.key, now); e.slot != nil {
+		e := &entries[i]
+		if e.slot == nil && e.level.spent > 0 {
+			e.slot = m.insert(e.table, e.key, now)
+			if e.slot != nil {
 				e.save(states[i].Reset, req.Buckets[i].Cost)
 			}
 		}

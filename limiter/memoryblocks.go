@@ -23,7 +23,8 @@ type memoryBlocks struct {
 func (b *memoryBlocks) all(yield func(BlockID, int64) bool) {
 	for key, value := range b.ends.Range {
 		id, _ := key.(BlockID)
-		if end, _ := value.(int64); !yield(id, end) {
+		end, _ := value.(int64)
+		if !yield(id, end) {
 			return
 		}
 	}
@@ -31,7 +32,8 @@ func (b *memoryBlocks) all(yield func(BlockID, int64) bool) {
 
 func (b *memoryBlocks) remove(id BlockID) {
 	if _, found := b.ends.LoadAndDelete(id); found {
-		if b.count--; b.count == 0 {
+		b.count--
+		if b.count == 0 {
 			b.latest.Store(0)
 		}
 	}
@@ -56,11 +58,14 @@ func (m *Memory) SetBlock(_ context.Context, now time.Time, owner string, d time
 	if err := ValidateBlock(now, d); err != nil {
 		return err
 	}
-	b, id, at := &m.blocks, BlockIDOf(owner), m.micros(now)
+	b := &m.blocks
+	id := BlockIDOf(owner)
+	at := m.micros(now)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sweep(at)
-	if end := at + d.Microseconds(); end == at {
+	end := at + d.Microseconds()
+	if end == at {
 		b.remove(id)
 	} else {
 		if _, found := b.ends.Load(id); !found {
@@ -79,7 +84,8 @@ func (m *Memory) SetBlock(_ context.Context, now time.Time, owner string, d time
 
 // Blocks implements [BlockList].
 func (m *Memory) Blocks(_ context.Context, now time.Time, known string) (Blocks, error) {
-	b, at := &m.blocks, m.micros(now)
+	b := &m.blocks
+	at := m.micros(now)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sweep(at)

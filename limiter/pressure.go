@@ -24,7 +24,8 @@ func (m *Memory) Pressure(now time.Time) Pressure {
 		t := &m.tables[i]
 		t.mu.Lock()
 		p.Forgotten += t.forgotten
-		p.Full = p.Full || t.forgotten > 0 && max(at-t.forgotAt, t.forgotAt-at) < fullFor.Microseconds()
+		forgotLately := t.forgotten > 0 && max(at-t.forgotAt, t.forgotAt-at) < fullFor.Microseconds()
+		p.Full = p.Full || forgotLately
 		t.mu.Unlock()
 	}
 	return p

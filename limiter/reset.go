@@ -23,7 +23,8 @@ func (m *Memory) Reset(_ context.Context, now time.Time, buckets []Bucket) error
 	full := level{at: m.micros(now)}
 	for _, b := range buckets {
 		owner := maphash.String(m.ownerSeed, b.Owner)
-		key, t := m.keyOf(owner, b.Name), &m.tables[m.tableOf(b.Owner, owner)]
+		key := m.keyOf(owner, b.Name)
+		t := &m.tables[m.tableOf(b.Owner, owner)]
 		t.mu.Lock()
 		if s := t.find(key); s != nil {
 			s.store(&full, 0, 0)

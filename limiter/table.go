@@ -62,16 +62,19 @@ func (t *table) insert(key uint64, now int64, capacity int) *slot {
 	if int(t.used) >= capacity {
 		id = t.victim(now)
 		if id == 0 || t.slot(id).worth(now) > 0 {
-			t.forgotten, t.forgotAt = t.forgotten+1, now
+			t.forgotten++
+			t.forgotAt = now
 		}
 		if id == 0 {
 			return nil
 		}
-		t.unlink(id)
-	} else if id = t.expired(now); id != 0 {
-		t.unlink(id)
 	} else {
+		id = t.expired(now)
+	}
+	if id == 0 {
 		id = t.grow()
+	} else {
+		t.unlink(id)
 	}
 	s := t.slot(id)
 	s.setKey(key)

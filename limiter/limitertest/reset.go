@@ -9,8 +9,11 @@ import (
 func resetRules() []rule {
 	return []rule{
 		{"Reset", "a reset fills the buckets that it names, and ends their blocks and debts", func(c *trial) {
-			blocked, owing, kept := c.bucket("blocked", 1, time.Hour), c.bucket("owing", 2, time.Hour), c.bucket("kept", 1, time.Hour)
-			blocked.Block, owing.Debt = day, true
+			blocked := c.bucket("blocked", 1, time.Hour)
+			owing := c.bucket("owing", 2, time.Hour)
+			kept := c.bucket("kept", 1, time.Hour)
+			blocked.Block = day
+			owing.Debt = true
 			owing.Owner += ":other"
 			c.admits(blocked, kept)
 			c.refuses(blocked)

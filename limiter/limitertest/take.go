@@ -63,7 +63,9 @@ func takeRules() []rule {
 			}
 		}},
 		{"AllOrNone", "a request is charged to all of its buckets or to none, and only those that refuse have a Wait", func(c *trial) {
-			roomy, tight, shared := c.bucket("roomy", 10, 10*time.Minute), c.bucket("tight", 1, time.Hour), c.bucket("shared", 5, 5*time.Minute)
+			roomy := c.bucket("roomy", 10, 10*time.Minute)
+			tight := c.bucket("tight", 1, time.Hour)
+			shared := c.bucket("shared", 5, 5*time.Minute)
 			shared.Owner += ":other"
 			c.admits(roomy, tight, shared)
 			for range 2 {

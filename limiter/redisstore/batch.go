@@ -61,9 +61,11 @@ func (s *Store) gather(client rueidis.Client, b *batch) {
 
 // send runs the script and answers each call. It returns the client's error.
 func (s *Store) send(client rueidis.Client, b batch) error {
-	keys, args := make([]string, 0, len(b)), make([]string, len(b))
+	keys := make([]string, 0, len(b))
+	args := make([]string, len(b))
 	for i, p := range b {
-		keys, args[i] = append(keys, p.keys...), rueidis.BinaryString(p.arg)
+		keys = append(keys, p.keys...)
+		args[i] = rueidis.BinaryString(p.arg)
 	}
 	result := s.script.Exec(context.Background(), client, keys, args)
 	s.inFlight.Add(-int64(len(b)))

@@ -38,7 +38,8 @@ func (s *Store) SetBlock(ctx context.Context, now time.Time, owner string, d tim
 		return err
 	}
 	// A counter would repeat itself after a flush or a failover.
-	version, id := blocksMagic+rand.Text()[:versionSize], limiter.BlockIDOf(owner)
+	version := blocksMagic + rand.Text()[:versionSize]
+	id := limiter.BlockIDOf(owner)
 	reply, err := s.runBlocks(ctx, now, version, string(id[:]), strconv.FormatInt(d.Microseconds(), 10))
 	if err != nil {
 		return err
@@ -87,7 +88,8 @@ func (s *Store) runBlocks(ctx context.Context, now time.Time, args ...string) (r
 	if err != nil {
 		return rueidis.RedisMessage{}, err
 	}
-	key, done := s.prefix+blocksKey, make(chan rueidis.RedisResult, 1)
+	key := s.prefix + blocksKey
+	done := make(chan rueidis.RedisResult, 1)
 	args = append([]string{strconv.FormatInt(s.clock(now), 10)}, args...)
 	go func() {
 		result := s.blocksScript.Exec(context.WithoutCancel(ctx), client, []string{key}, args)

@@ -52,7 +52,8 @@ func (s *Store) takeSpread(ctx context.Context, client rueidis.Client, req order
 		case <-ctx.Done():
 		}
 	}
-	if res.Allowed = len(charged) == len(owners); res.Allowed {
+	res.Allowed = len(charged) == len(owners)
+	if res.Allowed {
 		return res, nil
 	}
 	if pending > 0 {

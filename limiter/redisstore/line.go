@@ -56,11 +56,15 @@ func (s *Store) keepLine(ctx context.Context, opt rueidis.ClientOption) {
 
 // dialLine returns a line, which is already dropped if it could not connect.
 func dialLine(ctx context.Context, opt rueidis.ClientOption) *line {
-	l, dial := new(line), opt.DialCtxFn
+	l := new(line)
+	dial := opt.DialCtxFn
 	l.open, l.drop = context.WithCancel(ctx)
-	opt.ForceSingleClient, opt.AlwaysPipelining = true, false
+	opt.ForceSingleClient = true
+	opt.AlwaysPipelining = false
 	opt.Dialer.KeepAlive = -1 // a ping by rueidis that met a call would start its goroutines for good
-	opt.ReadBufferEachConn, opt.WriteBufferEachConn, opt.RingScaleEachConn = lineBuffer, lineBuffer, 1
+	opt.ReadBufferEachConn = lineBuffer
+	opt.WriteBufferEachConn = lineBuffer
+	opt.RingScaleEachConn = 1
 	opt.DialCtxFn = func(_ context.Context, addr string, dialer *net.Dialer, config *tls.Config) (net.Conn, error) {
 		conn, err := dial(l.open, addr, dialer, config)
 		if err == nil {

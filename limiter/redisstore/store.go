@@ -58,7 +58,7 @@ type Config struct {
 type Store struct {
 	punctualMark
 	shardMark
-	clockChoice
+	clockChoice //nolint:unused // Package storeclock reaches it.
 
 	prefix       string
 	script       *rueidis.Lua
@@ -92,7 +92,7 @@ var _ interface {
 type (
 	punctualMark = punctual.Mark
 	shardMark    = shard.Mark
-	clockChoice  = storeclock.Choice
+	clockChoice  = storeclock.Choice //nolint:unused // Package storeclock reaches it.
 )
 
 // A link is a client, or the reason that there is none.
@@ -131,7 +131,8 @@ func Open(url string, cfg Config) (*Store, error) {
 		stop:         stop,
 		stopped:      make(chan struct{}),
 	}
-	s.punctualMark, s.shardMark = punctual.For(s), shard.With(shardMap{s})
+	s.punctualMark = punctual.For(s)
+	s.shardMark = shard.With(shardMap{s})
 	go func() {
 		defer close(s.stopped)
 		client := s.connect(ctx, opt, cmp.Or(cfg.Logger, slog.Default()))

@@ -50,7 +50,8 @@ func (s *Store) take(ctx context.Context, client rueidis.Client, req order) (lim
 		return s.takeSpread(ctx, client, req, owners)
 	}
 	answers := make(chan answer, 1)
-	if c := s.newCall(req, owners); !s.sendAlone(ctx, client, pendingCall{c, answers}) {
+	c := s.newCall(req, owners)
+	if !s.sendAlone(ctx, client, pendingCall{c, answers}) {
 		s.start(client, c, answers)
 	}
 	select {

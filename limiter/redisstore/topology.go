@@ -50,7 +50,8 @@ func (s *Store) readTopology(ctx context.Context, client rueidis.Client) {
 		}
 	}
 	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
-	t, numbers := &topology{shards: shard.Only}, map[string]int{}
+	t := &topology{shards: shard.Only}
+	numbers := map[string]int{}
 	for _, sp := range spans {
 		n, seen := numbers[sp.primary]
 		if !seen {
@@ -79,7 +80,8 @@ func (m shardMap) Known() shard.Set {
 }
 
 func (m shardMap) Holding(buckets []limiter.Bucket) shard.Set {
-	l, t := m.store.link.Load(), m.store.topology.Load()
+	l := m.store.link.Load()
+	t := m.store.topology.Load()
 	if t == nil || l == nil || l.client == nil {
 		return shard.Only
 	}

@@ -60,7 +60,8 @@ func parseURL(raw string, tlsConfig *tls.Config) (target, error) {
 
 	var hasPassword bool
 	opt.Username = u.User.Username()
-	if opt.Password, hasPassword = u.User.Password(); opt.Username != "" && !hasPassword {
+	opt.Password, hasPassword = u.User.Password()
+	if opt.Username != "" && !hasPassword {
 		faults = append(faults, urlFault("what is before @ could be a user or a password; write USER:PASSWORD@ or :PASSWORD@"))
 	}
 	if path := strings.Trim(u.Path, "/"); path != "" {
@@ -102,7 +103,8 @@ func (t *target) readOptions(query string) error {
 		case seen[name]:
 			faults = append(faults, urlFault("option %s is given twice", name))
 		default:
-			seen[name], *settings[name] = true, value
+			seen[name] = true
+			*settings[name] = value
 		}
 	}
 	if sentinel.MasterSet == "" && sentinel.Username+sentinel.Password != "" {

@@ -52,12 +52,7 @@ func (v *values) addJSONValue(d *json.Decoder, path string, depth int) error {
 			if err != nil {
 				return err
 			}
-			if path != "" {
-				member := plainName(scalarText(key))
-				if rest, wanted = strings.CutPrefix(path, member+"_"); path == member {
-					rest, wanted = "", true
-				}
-			}
+			rest, wanted = pathWithin(key, path)
 		}
 		if wanted {
 			err = v.addJSONValue(d, rest, depth+1)
@@ -70,6 +65,19 @@ func (v *values) addJSONValue(d *json.Decoder, path string, depth int) error {
 	}
 	_, err = d.Token()
 	return err
+}
+
+// pathWithin returns what is left of path inside the member with this key, and whether
+// the path leads there.
+func pathWithin(key json.Token, path string) (rest string, wanted bool) {
+	if path == "" {
+		return "", true
+	}
+	member := plainName(scalarText(key))
+	if path == member {
+		return "", true
+	}
+	return strings.CutPrefix(path, member+"_")
 }
 
 // scalarText spells 12, 12.0, 1.2e1 and "12" alike.

@@ -39,7 +39,13 @@ type blockMirror struct {
 
 func followBlocks(store limiter.BlockList, clock func() time.Time, log *slog.Logger) *blockMirror {
 	ctx, stop := context.WithCancel(context.Background())
-	m := &blockMirror{unloaded: new(blockEnds), loaded: make(chan struct{}), stop: stop, stopped: make(chan struct{}), edits: blockEnds{}}
+	m := &blockMirror{
+		unloaded: new(blockEnds),
+		loaded:   make(chan struct{}),
+		stop:     stop,
+		stopped:  make(chan struct{}),
+		edits:    blockEnds{},
+	}
 	m.current.Store(m.unloaded)
 	m.endWait = sync.OnceFunc(func() {
 		m.current.CompareAndSwap(m.unloaded, nil)
@@ -54,7 +60,10 @@ func followBlocks(store limiter.BlockList, clock func() time.Time, log *slog.Log
 			m.endWait()
 			if err == nil {
 				failures = 0
-			} else if failures++; failures == reportAfter {
+			} else {
+				failures++
+			}
+			if failures == reportAfter {
 				log.Warn("botbudget: cannot read the store's list of blocked callers, so the last one read stays in force", "error", err)
 			}
 			select {
@@ -105,7 +114,9 @@ func (m *blockMirror) set(id limiter.BlockID, now time.Time, d time.Duration) {
 	if current := m.current.Load(); current != nil {
 		maps.Copy(ends, *current)
 	}
-	ends[id], m.edits[id], m.version = end, end, ""
+	ends[id] = end
+	m.edits[id] = end
+	m.version = ""
 	m.publish(ends, now)
 }
 

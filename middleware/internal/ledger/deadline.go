@@ -71,7 +71,8 @@ func (d *deadlines) begin(ctx context.Context, now time.Time) *timedCall {
 	if w == nil || now.Sub(w.opened) >= d.timeout/joinShare || w.ctx.Err() != nil {
 		w = &stopwatch{owner: d, opened: now, began: now, left: d.timeout}
 		w.ctx, w.expire = context.WithCancelCause(context.Background())
-		w.timer, d.latest = time.AfterFunc(d.step(), w.tick), w
+		w.timer = time.AfterFunc(d.step(), w.tick)
+		d.latest = w
 	}
 	w.calls.Add(1)
 	return &timedCall{w.ctx, ctx, w}
@@ -89,12 +90,16 @@ func (w *stopwatch) tick() {
 	runtime.Gosched()
 	w.owner.mu.Lock()
 	defer w.owner.mu.Unlock()
-	now, step := time.Now(), w.owner.step()
+	now := time.Now()
+	step := w.owner.step()
 	took := now.Sub(w.began)
 	if took > step+timerSlack {
 		took = step / lateDiscount
 	}
-	if w.began, w.left = now, w.left-took; w.left <= 0 || w.calls.Load() == 0 || now.After(w.limit()) {
+	w.began = now
+	w.left -= took
+	timeIsUp := w.left <= 0 || now.After(w.limit())
+	if timeIsUp || w.calls.Load() == 0 {
 		w.expire(context.DeadlineExceeded)
 		return
 	}

@@ -101,7 +101,8 @@ func (h *health) succeeded(a attempt) {
 }
 
 func (h *health) failed(a attempt, err error) {
-	blamed, outage := shard.Blamed(err, a.shards), false
+	blamed := shard.Blamed(err, a.shards)
+	outage := false
 	h.mu.Lock()
 	now := time.Now()
 	h.failing.Or(uint64(blamed))
@@ -115,13 +116,16 @@ func (h *health) failed(a attempt, err error) {
 		case !errors.Is(err, context.DeadlineExceeded):
 			r.strikes++
 		case !a.began.Before(r.struckAt):
-			r.strikes, r.struckAt = r.strikes+timeoutStrikes, now
+			r.strikes += timeoutStrikes
+			r.struckAt = now
 		}
-		r.lastTry, outage = a.now, outage || r.skipped()
+		r.lastTry = a.now
+		outage = outage || r.skipped()
 	}
 	report := !h.reported && (outage || now.Sub(h.lastLog) >= logInterval)
 	if report {
-		h.reported, h.lastLog = true, now
+		h.reported = true
+		h.lastLog = now
 	}
 	h.mu.Unlock()
 	if report {

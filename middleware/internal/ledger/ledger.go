@@ -81,11 +81,14 @@ func New(cfg Config) *Ledger {
 		l.memory = memory
 		return l
 	}
-	l.remote, l.punctual = cfg.Store, punctual.Is(cfg.Store)
+	l.remote = cfg.Store
+	l.punctual = punctual.Is(cfg.Store)
 	if l.remote == nil || !cfg.NoFallback {
 		l.memory = limiter.NewMemory(limiter.MemoryConfig{MaxCallers: cfg.MaxCallers})
 	}
-	l.health.log, l.health.fallback, l.health.shards = cfg.Log, l.Fallback(), shard.MapOf(l.remote)
+	l.health.log = cfg.Log
+	l.health.fallback = l.Fallback()
+	l.health.shards = shard.MapOf(l.remote)
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
@@ -155,12 +158,14 @@ func (l *Ledger) enterPart(ctx context.Context, book Book, now time.Time, bucket
 }
 
 func (l *Ledger) ask(ctx context.Context, req limiter.Request, a attempt) Reply {
-	a.began, a.changes = time.Now(), l.refusals.mark()
+	a.began = time.Now()
+	a.changes = l.refusals.mark()
 	res, err := l.call(ctx, a.began, req)
 	reply := Reply{Result: res, Book: Primary, Latency: time.Since(a.began)}
 	if err != nil {
 		l.failures.Add(1)
-		reply.Result, reply.Book = limiter.Result{Allowed: true}, Nowhere
+		reply.Result = limiter.Result{Allowed: true}
+		reply.Book = Nowhere
 	}
 	l.refusals.record(req, a, reply.Result)
 	corrupt := errors.Is(err, limiter.ErrCorrupt)

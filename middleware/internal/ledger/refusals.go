@@ -57,7 +57,8 @@ func newRefusals(clock func() time.Time) *refusals {
 func (m *refusals) key(buckets []limiter.Bucket) (key uint64) {
 	for i := range buckets {
 		b := &buckets[i]
-		key = (key*31+maphash.String(m.seed, b.Owner))*31 + maphash.String(m.seed, b.Name) + uint64(b.Cost) //nolint:gosec // A hash.
+		key = key*31 + maphash.String(m.seed, b.Owner)
+		key = key*31 + maphash.String(m.seed, b.Name) + uint64(b.Cost) //nolint:gosec // A hash.
 	}
 	return key
 }
@@ -138,7 +139,8 @@ func (m *refusals) record(req limiter.Request, a attempt, res limiter.Result) {
 		return
 	}
 	m.forget(req.Buckets, res.Buckets)
-	life, bytes := maxRefusalAge, 0
+	life := maxRefusalAge
+	bytes := 0
 	for i, b := range req.Buckets {
 		life = min(life, holdsFor(b, res.Buckets[i]))
 		bytes += bucketBytes + len(b.Owner) + len(b.Name)
@@ -159,10 +161,12 @@ func (m *refusals) record(req limiter.Request, a attempt, res limiter.Result) {
 	// Emptying no more often than this keeps a crowd from pushing everyone out.
 	if m.bytes+bytes > maxRefusalBytes && req.Now.Sub(m.emptied).Abs() >= maxRefusalAge {
 		clear(m.byRequest)
-		m.bytes, m.emptied = 0, req.Now
+		m.bytes = 0
+		m.emptied = req.Now
 	}
 	if m.bytes+bytes <= maxRefusalBytes {
-		m.byRequest[key], m.bytes = r, m.bytes+bytes
+		m.byRequest[key] = r
+		m.bytes += bytes
 	}
 }
 
