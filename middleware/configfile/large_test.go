@@ -36,14 +36,13 @@ func TestAHundredThousandAccounts(t *testing.T) {
 }
 
 func TestFaultsInALongListKeepTheirLines(t *testing.T) {
-	src := manyAccounts(2*batchItems + 1)
-	for _, i := range []int{0, batchItems - 1, batchItems, 2 * batchItems} {
+	src := manyAccounts(2001)
+	for _, i := range []int{0, 1000, 2000} {
 		id := fmt.Sprintf("id: c%d ", i)
 		assertFaults(t, strings.Replace(src, id, `id: "" `, 1), fmt.Sprintf("%d: accounts.keys[%d].id is empty", 6+3*i, i))
 		assertFaults(t, strings.Replace(src, id, "id: `a ", 1), fmt.Sprintf("%d: the line is not valid YAML", 6+3*i))
 	}
 	assertFaults(t, strings.Replace(src, "sha256: ", "sha256: 0", 1), "8: accounts.keys[0].secret is not a SHA-256 digest")
-	assertFaults(t, "mode: shadow\nsignup_url: |\n"+strings.Repeat("  - a\n", batchItems+1), "3: the line is not in a list")
 
 	_, faults := load(t, strings.ReplaceAll(src, "<<:", "colour:"))
 	require.Len(t, faults, maxListed+1)

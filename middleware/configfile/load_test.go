@@ -116,7 +116,7 @@ func TestOneFaultNamesTheCause(t *testing.T) {
 		"m\x00o\x00":                           "1: the file is not UTF-8",
 		"- mode: shadow":                       "1: the file is a list",
 		"x_headers: on":                        "1: mode is missing",
-		"```yaml\n" + mode + "```":             "1: the line is not valid YAML ('`' is a reserved character): remove the Markdown",
+		"```yaml\n" + mode + "```":             "1: the line is not valid YAML (found character that cannot start any token): remove the Markdown",
 		"{\"mode:shadow\"}":                    `1: "mode:shadow" is not a known key: put a space`,
 		"mode:":                                "1: mode is empty",
 		"mode: “shadow”":                       `1: mode is "“shadow”": replace the curly`,
