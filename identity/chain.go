@@ -33,8 +33,8 @@ type Chain []Link
 
 // Resolve returns the first match. If there is none the caller is anonymous,
 // and is known by its IPv4 address or its IPv6 /64.
-func (c Chain) Resolve(ctx context.Context, req Request) (id Identity) {
-	id.Addr, id.Kind = req.Addr, req.Kind
+func (c Chain) Resolve(ctx context.Context, req Request) Identity {
+	id := Identity{Addr: req.Addr, Kind: req.Kind}
 	c.resolve(ctx, &req, &id)
 	return id
 }
@@ -43,11 +43,15 @@ func (c Chain) Resolve(ctx context.Context, req Request) (id Identity) {
 // not. What was learned about the request stays on the result.
 func (c Chain) Demote(ctx context.Context, req Request, id Identity) Identity {
 	matched := slices.IndexFunc(c, func(l Link) bool { return l.Name == id.Source })
-	if matched >= 0 {
-		id.Domain, id.Org, id.Quotas = "", "", Quotas{}
-		c[matched+1:].resolve(ctx, &req, &id)
+	if matched < 0 {
+		return id
 	}
-	return id
+	without := Identity{
+		Addr: id.Addr, Kind: id.Kind, EndOperator: id.EndOperator,
+		Signature: id.Signature, Claim: id.Claim, Err: id.Err,
+	}
+	c[matched+1:].resolve(ctx, &req, &without)
+	return without
 }
 
 func (c Chain) resolve(ctx context.Context, req *Request, id *Identity) {
@@ -64,16 +68,20 @@ func (c Chain) resolve(ctx context.Context, req *Request, id *Identity) {
 			err = errNoSubject
 		}
 		if err == nil {
-			id.Tier, id.Subject, id.Domain = got.Tier, got.Subject, got.Domain
+			id.Tier, id.Subject = got.Tier, got.Subject
 			id.Org, id.Quotas = got.Org, got.Quotas
-			id.Source, id.Caller = link.Name, link.Name+":"+printable(got.Subject)
+			id.Domain, id.Issuer = got.Domain, got.Issuer
+			id.Source = link.Name
+			id.Caller = link.Name + ":" + printable(got.Subject)
 			return
 		}
 		if !errors.Is(err, ErrNoMatch) {
 			id.Err = errors.Join(id.Err, fmt.Errorf("resolver %s: %w", link.Name, err))
 		}
 	}
-	id.Tier, id.Source, id.Caller = TierAnonymous, SourceAddress, AddressCaller(req.Addr)
+	id.Tier = TierAnonymous
+	id.Source = SourceAddress
+	id.Caller = AddressCaller(req.Addr)
 	id.Subject = id.Caller[len(SourceAddress)+1:]
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/bounded"
 	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/internal/pace"
 	"github.com/botbudget/botbudget/signature"
@@ -120,13 +121,7 @@ func (r *regulars) add(who regular, now time.Time) {
 	if r.verified == nil {
 		r.verified = map[regular]time.Time{}
 	}
-	if _, known := r.verified[who]; !known && len(r.verified) >= maxRegulars {
-		for other := range r.verified {
-			delete(r.verified, other)
-			break
-		}
-	}
-	r.verified[who] = now
+	bounded.Put(r.verified, maxRegulars, who, now)
 }
 
 func (r *regulars) has(who regular, now time.Time) bool {

@@ -3,20 +3,16 @@ package middleware
 import (
 	"cmp"
 	"net/http"
-	"strings"
-	"sync/atomic"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/middleware/internal/advertise"
+	"github.com/botbudget/botbudget/internal/decisionlog"
 	"github.com/botbudget/botbudget/middleware/internal/answer"
-	"github.com/botbudget/botbudget/middleware/internal/body"
-	"github.com/botbudget/botbudget/middleware/internal/budget"
-	"github.com/botbudget/botbudget/middleware/internal/limits"
-	"github.com/botbudget/botbudget/middleware/internal/mcp"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
-	"github.com/botbudget/botbudget/middleware/internal/refusal"
-	"github.com/botbudget/botbudget/middleware/internal/route"
+	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/rpccode"
 	"github.com/botbudget/botbudget/problem"
+	"github.com/botbudget/botbudget/retrybudget"
 )
 
 // An Admission is one request that [Middleware.Admit] has decided. Use it from
@@ -24,33 +20,39 @@ import (
 type Admission struct {
 	m      *Middleware
 	policy *policy
-	// arrived is the caller's own request. The handler gets the scope's copy.
+	// arrived is the server's own request, which is never changed.
 	arrived *http.Request
-	scope   *scope
-	target  route.Target
-	// call is nil unless the request is in MCP.
-	call *mcp.Call
-	rpc  protocol.RPC
-	// messages is nil unless an RPC is being served.
-	messages *body.Sum
-	judgement
-	// room is lent to the first judgement's charge, until the request ends.
-	room *budget.Room
-	done atomic.Bool
+
+	// These are what the stages returned. scope is nil if the request was refused.
+	request   request.Request
+	caller    identify.Caller
+	verdict   verdict
+	scope     *scope
+	ending    ending
+	knownGood bool
 }
 
-// A judgement is a request decided for one identity.
-type judgement struct {
-	decision Decision
-	plan     *plan
-	// advertised is the members of RateLimit-Policy from the route and its guards.
-	advertised string
-	// flaw is the cause's.
-	flaw   string
-	charge budget.Charge
-	// provisional says that only the answer can tell an asset from a page, and
-	// suspect that the request was charged as a page meanwhile.
-	provisional, suspect bool
+// Admit learns who is calling, decides the request and charges it. It may wait for
+// [Capacity]. It writes nothing and leaves r as it is, but may read from its body:
+// serve [Admission.Request]. Unless the request was refused, the caller must
+// call [Admission.Done].
+//
+// Use it where [Middleware.Handler] cannot see how a request ends, as in gRPC and
+// in frameworks that write their errors late.
+func (m *Middleware) Admit(r *http.Request) *Admission {
+	a := new(Admission)
+	a.admit(m, r, nil)
+	return a
+}
+
+// AdmitAs is [Middleware.Admit] for a caller that is already known, as from a log
+// or a connection's certificate. No resolver is asked. id needs a Tier, and either a
+// Caller or a Source and a Subject; without them it is ignored. Its Addr and Kind
+// default to the request's.
+func (m *Middleware) AdmitAs(r *http.Request, id identity.Identity) *Admission {
+	a := new(Admission)
+	a.admit(m, r, &id)
+	return a
 }
 
 // An Answer is how an admitted request ended. The zero Answer is a plain success.
@@ -70,30 +72,40 @@ type Answer struct {
 	// ContentType is the answer's, if known. A request that was taken for an asset
 	// and is answered with a page or data is charged as a page.
 	ContentType string
-
-	errorBody, expected bool
 }
 
-// answerOf takes a handler that sent no header to have panicked.
-func answerOf(r answer.Reading) Answer {
-	a := Answer{Status: cmp.Or(r.Status, http.StatusInternalServerError), Cache: CacheResult(r.Cache), errorBody: r.ErrorBody, expected: r.Expected}
-	if r.HasCost {
-		a.Cost = new(r.Cost)
+// RPCStatus returns the [Answer.Status] for a status code of gRPC or Connect.
+func RPCStatus(code uint32) int { return rpccode.Status(code) }
+
+// Done settles the request's cost, tells the retry budget how it ended, and
+// observes it. A second call does nothing, and neither does one on a refused
+// request, so "defer a.Done(Answer{Status: 500})" covers a panic.
+func (a *Admission) Done(ans Answer) {
+	if a.Refused() || a.scope.finished.Load() {
+		return
 	}
-	return a
+	if ans.Failed {
+		MarkFailed(a.scope)
+	}
+	reading := answer.Reading{Status: cmp.Or(ans.Status, http.StatusOK), Cache: ans.Cache}
+	if ans.Cost != nil {
+		reading.Cost, reading.HasCost = *ans.Cost, true
+	}
+	a.finish(reading, func() answer.Content { return answer.Content{Type: ans.ContentType, Size: 1} })
 }
 
 // Refused reports that the request must not be served. It is never true in
 // shadow mode. A refused request has already been observed.
-func (a *Admission) Refused() bool { return a.decision.Outcome == OutcomeRefused }
-
-// Decision returns the decision so far. It is whole once the request is refused,
-// or Done has returned.
-func (a *Admission) Decision() Decision { return a.decision }
+func (a *Admission) Refused() bool { return a.verdict.refusal.Enforced() }
 
 // Request returns the request to serve. Its context works with
 // [identity.FromContext], [ReportCost] and [MarkFailed].
-func (a *Admission) Request() *http.Request { return a.scope.open(&a.decision.Identity) }
+func (a *Admission) Request() *http.Request {
+	if a.scope == nil {
+		return &newScope(&a.request, &a.caller).request
+	}
+	return &a.scope.request
+}
 
 // Header returns the fields to send, in a new map: the RateLimit fields, a pass for a
 // browser's navigation and, for a refused request, Retry-After and the others that tell
@@ -102,15 +114,14 @@ func (a *Admission) Request() *http.Request { return a.scope.open(&a.decision.Id
 func (a *Admission) Header() http.Header {
 	h := http.Header{}
 	if a.Refused() {
-		a.setRefusalFields(h, a.refusal(new(refusal.Refusal)))
-	} else {
-		a.scope.fields.AddTo(h)
-		if id := &a.decision.Identity; a.scope.visit.owes(id) && a.isForPerson() {
-			a.scope.visit.setCookie(h, a.arrived, id)
-		}
+		notice := a.notice()
+		a.setRefusalFields(h, &notice)
+		return h
 	}
-	for name, values := range h {
-		h[name] = append([]string(nil), values...)
+	fields := a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now)
+	fields.AddTo(h)
+	if a.scope.offersPass && a.isForPerson() {
+		a.request.Visit.Give(h, a.arrived, a.caller.Addr)
 	}
 	return h
 }
@@ -118,114 +129,69 @@ func (a *Admission) Header() http.Header {
 // Problem returns the refusal, or the one that shadow mode withheld. It is the
 // zero value for any other request.
 func (a *Admission) Problem() problem.Details {
-	if a.decision.Reason == "" {
+	if a.verdict.refusal == nil {
 		return problem.Details{}
 	}
-	return a.refusal(new(refusal.Refusal)).Problem()
+	notice := a.notice()
+	return notice.Problem()
 }
 
-// Respond writes the refusal in the caller's own protocol, and does nothing if there is
-// none. Fields that outer handlers set, such as CORS, stay.
-func (a *Admission) Respond(w http.ResponseWriter) {
-	if !a.Refused() {
-		return
+// Decision returns the decision so far. It is whole once the request is refused,
+// or Done has returned.
+func (a *Admission) Decision() Decision {
+	req, v, end := &a.request, &a.verdict, &a.ending
+	use := v.receipt.Plus(end.StoreUse)
+	d := Decision{
+		Time: req.Now, Identity: a.caller.Identity, KnownGood: a.knownGood,
+		Route: cmp.Or(end.billedTo, v.match.rule.class).name, Operation: req.Operation(),
+		Guards: v.screening.guardNames(), Guard: v.screening.exemptBy,
+		Outcome: v.outcome(), Priority: v.entry.priority, Queued: req.Queued,
+		Retry: v.receipt.Attempt.Cause, Estimate: v.receipt.Estimate, Cost: end.cost,
+		Status: end.status, Failed: end.failed, ErrorBody: end.errorBody, Cache: end.cache,
+		Degraded: use.Degraded, StoreLatency: use.Latency,
 	}
-	r := a.refusal(new(refusal.Refusal))
-	sheet := a.setRefusalFields(w.Header(), r)
+	if why := v.refusal; why != nil {
+		d.Reason, d.Guard, d.Wait = why.Reason, why.Guard, why.Wait
+		if why.Limit != nil {
+			d.Limit, d.Per = why.Limit.Name, why.Limit.Per
+		}
+	}
+	if a.caller.Anonymous && isCharged(&v.match, &v.screening) {
+		d.Network = a.caller.Network
+	}
+	if end.status == 0 && v.receipt.Granted() {
+		d.Cost = d.Estimate // until the request ends
+	}
+	if d.Failed || d.Retry != "" {
+		d.Endpoint = a.endpoint()
+	}
 	switch {
-	case a.call != nil:
-		protocol.RefuseMCP(w, a.call, protocol.Refusal{Details: r.Problem(), Wait: r.Wait})
-	case a.rpc != protocol.NotRPC:
-		a.rpc.Refuse(w, a.arrived, protocol.Refusal{Details: r.Problem(), Wait: r.Wait})
-	case a.policy.refusalBody != nil:
-		contentType, body := a.policy.refusalBody(a.Request(), r.Problem())
-		sheet.Set("Content-Type", contentType)
-		w.WriteHeader(r.Status())
-		_, _ = w.Write(body)
-	case a.isForPerson():
-		sheet.Set("Content-Type", "text/html; charset=utf-8")
-		a.respondWithPage(w, r)
-	default:
-		sheet.Set("Content-Type", problem.MediaType)
-		w.WriteHeader(r.Status())
-		a.policy.printer.Print(w, r)
+	case req.Call != nil:
+		d.call, d.arguments = req.Call.Logged(), req.Call.Arguments
+	case req.RPC != protocol.NotRPC:
+		d.call = decisionlog.CallRPC
 	}
+	return d
 }
 
-// refusalStatus returns the status that a reader of Respond's answer finds.
-func (a *Admission) refusalStatus() int {
-	switch status := refusal.Code(a.decision.Reason).Status(limits.Per(a.decision.Per)); {
-	case a.call != nil:
-		return protocol.MCPStatus(a.call, status)
-	case a.rpc != protocol.NotRPC:
-		return protocol.RPCStatus
-	default:
-		return status
+func (v *verdict) outcome() Outcome {
+	switch {
+	case v.refusal.Enforced():
+		return OutcomeRefused
+	case v.refusal != nil:
+		return OutcomeWouldRefuse
+	case isCharged(&v.match, &v.screening):
+		return OutcomeAllowed
+	case v.screening.exempt:
+		return OutcomeExempt
 	}
+	return OutcomeUnmetered
 }
 
-func (a *Admission) setRefusalFields(h http.Header, r *refusal.Refusal) advertise.Sheet {
-	a.advertise()
-	sheet := advertise.NewSheet(h, &a.scope.fields)
-	r.SetFields(&sheet)
-	return sheet
-}
-
-// advertise fills in the RateLimit fields. Every number comes from a limit that
-// is being enforced, so there are none unless the store itself answered.
-func (a *Admission) advertise() {
-	c, fields := &a.charge, &a.scope.fields
-	if c.Degraded || c.Item.Limit == nil || c.Item.Shadow {
-		return
+// endpoint names what fails, for people.
+func (a *Admission) endpoint() string {
+	if operation := a.request.Retry.Operation; operation != "" {
+		return clip(operation, maxLoggedPath)
 	}
-	if c.Item.Limit == limits.RetryFloor || c.Item.Fixed > 0 && !strings.Contains(a.advertised, `"`+c.Item.Label+`"`) {
-		fields.SetPolicy(strings.TrimPrefix(a.advertised+", "+problem.FormatPolicies([]problem.Policy{c.Item.Policy()}), ", "))
-	} else {
-		fields.SetPolicy(a.advertised)
-	}
-	if c.Verdict != budget.CostTooHigh {
-		fields.SetLeft(c.Item.Limit, c.State, a.decision.Time, a.policy.fieldStyle)
-	}
-}
-
-// refusal gathers what the words of a refusal depend on, into an empty r.
-func (a *Admission) refusal(r *refusal.Refusal) *refusal.Refusal {
-	d, c := &a.decision, &a.charge
-	r.At, r.Wait = d.Time, d.Wait
-	r.Code, r.Tier, r.SignupURL, r.HasAccount = refusal.Code(d.Reason), d.Identity.Tier, a.policy.signupURL, hasAccount(&d.Identity)
-	if r.Guard, r.Flaw = d.Guard, a.flaw; d.Route != unmatchedRoute {
-		r.Route = d.Route
-	}
-	switch d.Reason {
-	case ReasonDenied:
-		r.Kind, r.ClosedTo = d.Identity.Kind, a.plan.class.closedTo
-	case ReasonTooManyInFlight:
-		r.InFlight = a.plan.inFlight
-	case ReasonRetry:
-		r.Cause, r.Endpoint, r.RetryRatio, r.AfterOutage = d.Retry, d.Endpoint, c.RetryRatio, c.AfterOutage()
-	}
-	if d.Limit == "" {
-		return r
-	}
-	found := &c.Finding
-	if c.Verdict == "" {
-		found = c.Withheld
-	}
-	r.Limit, r.Cost, r.Violated = found.Item.Limit, cmp.Or(found.Item.Fixed, c.Cost), found.Violated
-	r.SigningHelps = r.Limit.SigningHelps && a.policy.callers.SigningOutranks(&d.Identity)
-	if sig := d.Identity.Signature; r.SigningHelps && sig != nil {
-		r.BadSignature = sig.Reason
-	}
-	return r
-}
-
-// hasAccount reports whether the application knows the caller.
-func hasAccount(id *identity.Identity) bool {
-	switch id.Source {
-	case identity.SourceAccount:
-		return true
-	case identity.SourceSigner, identity.SourceCrawler, identity.SourceAddress:
-		return false
-	}
-	return id.Tier != identity.TierAnonymous && id.Issuer == ""
+	return retrybudget.Endpoint(a.arrived)
 }

@@ -37,7 +37,13 @@ func oneCaller(tb testing.TB, quota int64) (serve func(), w *bareWriter) {
 	tb.Cleanup(func() { _ = m.Close() })
 	h := m.Handler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusOK) }))
 	w, r := &bareWriter{header: http.Header{}}, httptest.NewRequest(http.MethodGet, "/v1/items/42", nil)
-	r.Header.Set("User-Agent", "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0")
+	r.Header = http.Header{
+		"User-Agent":      {"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"},
+		"Accept":          {"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"},
+		"Accept-Encoding": {"gzip, deflate, br, zstd"}, "Accept-Language": {"en-GB,en;q=0.9"},
+		"Sec-Fetch-Dest": {"document"}, "Sec-Fetch-Mode": {"navigate"}, "Sec-Fetch-Site": {"none"},
+		"Sec-Fetch-User": {"?1"}, "Upgrade-Insecure-Requests": {"1"}, "Priority": {"u=0, i"},
+	}
 	return func() {
 		clear(w.header)
 		h.ServeHTTP(w, r)

@@ -50,32 +50,19 @@ func (m *Middleware) Reset(ctx context.Context, id identity.Identity) error {
 	if id.Caller == "" {
 		return errNoCaller
 	}
-	p, payer := m.policy.Load(), limits.Payer{Identity: &id}
-	var held limits.Holdings
-	held.Add(payer, []*limits.Limit{limits.RetryFloor})
+	p := m.policy.Load()
+	var plans []*limits.Plan
 	for _, cl := range p.classes {
-		for _, plan := range cl.plans {
-			held.Add(payer, plan.limits.For(payer).Limits)
+		for _, rule := range cl.rules {
+			plans = append(plans, rule.limits)
 		}
 	}
 	for _, g := range p.guards {
-		held.Add(payer, g.limits.For(payer).Limits)
+		plans = append(plans, g.limits)
 	}
-	var buckets []limiter.Bucket
-	for _, it := range held.Items {
-		if owns(&id, &it) {
-			buckets = append(buckets, it.Bucket(0))
-		}
-	}
-	return m.meter.Ledger.Reset(ctx, p.now(), buckets)
-}
-
-// owns reports whether nobody else pays into the item's bucket.
-func owns(id *identity.Identity, it *limits.Item) bool {
-	if it.Owner == id.Caller {
-		return !isOrg(id)
-	}
-	return it.Key != nil && (isOrg(id) || id.Source == identity.SourceAddress)
+	now := p.now()
+	caller := p.callers.CallerOf(ctx, id, now)
+	return m.meter.Ledger.Reset(ctx, now, bucketsOf(ownLines(p.linesIn(plans, &caller), &id)))
 }
 
 // Block refuses a caller for d, on every route that is not exempt, in place of any

@@ -1,10 +1,8 @@
 package middleware
 
 import (
-	"net/http"
-	"time"
-
-	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
 // A Tier is the budget of one level of trust. The built-in tiers have these
@@ -44,79 +42,58 @@ type Tier struct {
 
 // A Limit is a token bucket that starts full, and either refills by Quota each
 // Window or Resets. A request is charged to all of its limits or to none.
-type Limit struct {
-	_ [0]func()
-
-	// Name is what callers see in RateLimit fields. A limit that keeps its name
-	// keeps what was spent from it when the policy changes.
-	Name string
-	// Quota is from 1 to limiter.MaxQuota.
-	Quota int64
-	// Window is a whole number of seconds, up to limiter.MaxWindow.
-	Window time.Duration
-	// Resets, in place of Window, makes Quota exact for a calendar period. The
-	// Store must be a [limiter.PeriodStore].
-	Resets Period
-	// Per says who shares the bucket. Empty means PerCaller.
-	Per Per
-	// By keys a PerCaller limit's bucket on values of the request, together, in
-	// place of its caller: "addr", "org", "header:NAME", "query:NAME",
-	// "cookie:NAME", "form:NAME" or "json:NAME". Values are trimmed, case-folded and
-	// hashed. A request that lacks one is keyed on its caller. Each distinct value
-	// of a repeated name is charged, four at most. A request with more is refused,
-	// and so is one with a body over 64 KiB that must be read.
-	By []string
-	// ByFunc gives one more value for By, or "" for none.
-	ByFunc func(r *http.Request, id identity.Identity) string
-	// Unit says what is counted. Empty means UnitCost.
-	Unit Unit
-	// Statuses lists more answers for UnitFailures to count, such as 200 for a form
-	// that is shown again.
-	Statuses []int
-	// Block, on a PerCaller limit, refuses a caller that crossed it for this
-	// long. Requests during a block do not extend it.
-	Block time.Duration
-}
+//
+//	Name     string        // what callers see; a limit that keeps it keeps what was spent
+//	Quota    int64         // from 1 to limiter.MaxQuota
+//	Window   time.Duration // whole seconds, up to limiter.MaxWindow
+//	Resets   Period        // in place of Window; the Store must be a limiter.PeriodStore
+//	Per      Per           // who shares the bucket; empty means PerCaller
+//	By       []string      // "addr", "org", or "header:", "query:", "cookie:", "form:" or "json:" and a name
+//	ByFunc   func(*http.Request, identity.Identity) string // one more value for By, or ""
+//	Unit     Unit          // what is counted; empty means UnitCost
+//	Statuses []int         // more answers for UnitFailures to count
+//	Block    time.Duration // how long a caller that crossed the limit is refused
+type Limit = limits.Limit
 
 // A Per says who shares one bucket of a [Limit].
-type Per string
+type Per = limits.Per
 
 const (
 	// PerCaller gives each caller a bucket.
-	PerCaller Per = "caller"
+	PerCaller = limits.PerCaller
 	// PerDomain is shared by unlisted signers under one registrable domain, and
 	// again by those at one client address.
-	PerDomain Per = "domain"
+	PerDomain = limits.PerDomain
 	// PerPrefix is shared by the anonymous callers in one IPv6 /48.
-	PerPrefix Per = "prefix"
+	PerPrefix = limits.PerPrefix
 	// PerNetwork is shared by the anonymous callers in one hosting network.
-	PerNetwork Per = "network"
+	PerNetwork = limits.PerNetwork
 	// PerIssuer is shared by the visitors whose passes were issued to one address.
-	PerIssuer Per = "issuer"
+	PerIssuer = limits.PerIssuer
 	// PerAll is shared by a whole tier, and refuses with 503.
-	PerAll Per = "all"
+	PerAll = limits.PerAll
 )
 
 // A Unit says what a [Limit] counts.
-type Unit string
+type Unit = limits.Unit
 
 const (
 	// UnitCost counts each request's cost, which is 1 unless its route or its
 	// handler says otherwise.
-	UnitCost Unit = "cost"
+	UnitCost = limits.UnitCost
 	// UnitRequests counts 1 for every request.
-	UnitRequests Unit = "requests"
+	UnitRequests = limits.UnitRequests
 	// UnitFailures takes 1 before the handler runs, so that concurrent guesses
 	// cannot outrun it. It gives that back unless the answer is 400 or above, is
 	// marked failed, or is one of the limit's Statuses.
-	UnitFailures Unit = "failures"
+	UnitFailures = limits.UnitFailures
 )
 
 // A Period is a span of the calendar, in UTC.
-type Period string
+type Period = limiter.Period
 
 // The periods after which a [Limit] can reset.
 const (
-	Day   Period = "day"
-	Month Period = "month"
+	Day   = limiter.Daily
+	Month = limiter.Monthly
 )

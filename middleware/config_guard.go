@@ -1,11 +1,6 @@
 package middleware
 
-import (
-	"net/http"
-	"net/netip"
-
-	"github.com/botbudget/botbudget/identity"
-)
+import "github.com/botbudget/botbudget/middleware/internal/when"
 
 // A Guard is a rule that adds to a request's route, whichever that is. Every guard
 // that matches applies, in order: the first that is Exempt or Deny decides, and
@@ -36,7 +31,15 @@ type Guard struct {
 }
 
 // A Condition holds if all of its fields that are set hold. A list holds if any of
-// its members does.
+// its members does. The fields are those of a policy file's "when", in Go's spelling, and Func:
+//
+//	Method, Host, Path, Network, Caller, Operation, Route []string
+//	Query, Header map[string][]string
+//	Addr          []netip.Prefix
+//	Kind          []identity.Kind
+//	Tier          []identity.Tier
+//	Not           *Condition
+//	Func          func(*http.Request, identity.Identity) bool
 //
 // In a glob, "*" stands for any text within a segment and "**" for any text. A
 // path's segments lie between slashes, and a host's between dots. Other texts are
@@ -45,29 +48,4 @@ type Guard struct {
 // Servers can read one request in several ways, as when a path has another letter
 // case or a parameter is repeated. A limit, a cost or a denial applies if the
 // condition holds for any reading, and an exemption only if it holds for all.
-type Condition struct {
-	_ [0]func()
-
-	// Method, Host and Path hold globs. GET also matches HEAD, and a path matches
-	// with or without a trailing slash.
-	Method, Host, Path []string
-	// Query and Header hold globs for the value of each name. All names must match.
-	Query, Header map[string][]string
-	// Addr holds up to 1,000,000 prefixes for the client address.
-	Addr []netip.Prefix
-	// Network holds owners of hosting networks; see [Networks].
-	Network []string
-	Kind    []identity.Kind
-	Tier    []identity.Tier
-	// Caller holds globs for [identity.Identity.Caller], such as "account:trial-*".
-	Caller []string
-	// Operation holds globs for an MCP request's method, with the name of a tool or
-	// a prompt: "tools/call:search". See Config.MCPPaths.
-	Operation []string
-	// Route holds names of routes. It is for guards only.
-	Route []string
-	// Not must not hold.
-	Not *Condition
-	// Func is asked last. It must be quick, and must not read the body.
-	Func func(r *http.Request, id identity.Identity) bool
-}
+type Condition = when.Spec

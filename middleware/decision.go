@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/cachestatus"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -79,20 +81,8 @@ type Decision struct {
 
 	// arguments is a hash of the Operation's, by which the log tells repeats.
 	arguments uint64
-	// call is the log's word for the request's protocol. It is set for observers.
+	// call is the log's word for the request's protocol.
 	call string
-}
-
-// milderThan reports whether d and other both refuse, and d is the better for the
-// caller.
-func (d *Decision) milderThan(other *Decision) bool {
-	switch {
-	case d.Reason == "" || other.Reason == "":
-		return false
-	case d.Outcome != other.Outcome:
-		return d.Outcome == OutcomeWouldRefuse
-	}
-	return d.Wait > 0 && (other.Wait == 0 || d.Wait < other.Wait)
 }
 
 // An Outcome is what became of a request.
@@ -114,40 +104,40 @@ const (
 )
 
 // A Reason is the cause of a refusal. Callers see it as the error's code.
-type Reason string
+type Reason = refusal.Reason
 
 const (
 	// ReasonQuota means that a limit has too little left.
-	ReasonQuota Reason = "quota-exceeded"
+	ReasonQuota = refusal.Quota
 	// ReasonBlocked means that the caller crossed a limit that has a Block or, if
 	// there is no Limit, that [Middleware.Block] was called.
-	ReasonBlocked Reason = "blocked"
+	ReasonBlocked = refusal.Blocked
 	// ReasonCostTooHigh means that the estimate is above a limit's whole quota.
-	ReasonCostTooHigh Reason = "cost-too-high"
+	ReasonCostTooHigh = refusal.CostTooHigh
 	// ReasonRetry means that the request is a retry, and the caller has made too
 	// many. Its Limit is "retry".
-	ReasonRetry Reason = "retry-budget-exceeded"
+	ReasonRetry = refusal.Retry
 	// ReasonDenied means that the route is closed to the caller's kind.
-	ReasonDenied Reason = "kind-denied"
+	ReasonDenied = refusal.KindDenied
 	// ReasonGuardDenied means that a guard denies the request.
-	ReasonGuardDenied Reason = "denied"
+	ReasonGuardDenied = refusal.GuardDenied
 	// ReasonTooLarge means that the body must be read, and is too large for that.
-	ReasonTooLarge Reason = "body-too-large"
+	ReasonTooLarge = refusal.TooLarge
 	// ReasonAmbiguous means that the request does not say clearly what it must be
 	// charged to.
-	ReasonAmbiguous Reason = "ambiguous-request"
+	ReasonAmbiguous = refusal.Ambiguous
 	// ReasonOverCapacity means that the request was shed, for want of a slot.
-	ReasonOverCapacity Reason = "over-capacity"
+	ReasonOverCapacity = refusal.OverCapacity
 	// ReasonTooManyInFlight means that the caller is at its tier's InFlight.
-	ReasonTooManyInFlight Reason = "too-many-in-flight"
+	ReasonTooManyInFlight = refusal.TooManyInFlight
 )
 
 // A CacheResult says whether a cache spared the origin. It is read from the
 // response's Cache-Status, or from the fields that common caches send in its place.
-type CacheResult string
+type CacheResult = cachestatus.Result
 
 // The results that a cache can report.
 const (
-	CacheHit  CacheResult = "hit"
-	CacheMiss CacheResult = "miss"
+	CacheHit  = cachestatus.Hit
+	CacheMiss = cachestatus.Miss
 )

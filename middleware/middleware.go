@@ -40,6 +40,7 @@ type Middleware struct {
 func New(cfg Config) (*Middleware, error) {
 	m := &Middleware{first: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
 	m.meter.Retries = retrybudget.New(retrybudget.Config{})
+	m.meter.Now = cfg.clock()
 	m.meter.Ledger = ledger.New(ledger.Config{
 		Store: cfg.Store, Timeout: cfg.StoreTimeout, NoFallback: cfg.StoreFallback == FallbackNone,
 		MaxCallers: cfg.MaxCallers, Log: m.log, Now: cfg.Now,

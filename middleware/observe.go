@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/internal/decisionlog"
-	"github.com/botbudget/botbudget/middleware/internal/protocol"
 	"github.com/botbudget/botbudget/middleware/internal/route"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -73,23 +72,6 @@ func recordOf(r *http.Request, d *Decision) *decisionlog.Record {
 		record.Crawler, record.CrawlerVerdict = claim.Crawler, string(claim.Verdict)
 	}
 	return record
-}
-
-// loggedCall sums up what replay cannot learn from the Operation.
-func (a *Admission) loggedCall() string {
-	switch c := a.call; {
-	case a.rpc != protocol.NotRPC:
-		return decisionlog.CallRPC
-	case c == nil:
-		return ""
-	case c.TooLarge:
-		return decisionlog.CallTooLarge
-	case c.Flaw != "":
-		return decisionlog.CallAmbiguous
-	case c.Housekeeping:
-		return decisionlog.CallHousekeeping
-	}
-	return decisionlog.CallMCP
 }
 
 // variant tells apart the requests to one path, so that replay can find repeats

@@ -6,16 +6,18 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/advertise"
+	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/ledger"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/page"
 	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
+	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/middleware/internal/route"
 	"github.com/botbudget/botbudget/middleware/internal/when"
 	"github.com/botbudget/botbudget/problem"
@@ -24,107 +26,131 @@ import (
 // A policy is a Config, checked and compiled. It never changes once built.
 type policy struct {
 	callers *identify.Identifier
-	table   route.Table
+	// tiers is sorted by name. A caller's TierIndex and a class's rules follow it.
+	tiers []*tier
+	table route.Table
 	// classes is in the order to show them, and the table's routes index it.
 	classes []*class
-	// selectors holds the condition of each route that has one, by its Index.
-	selectors map[int]*when.Condition
-	guards    []*guard
+	guards  []*guard
+	sets    limits.Sets
 	// mcpPaths is nil if there are none, and housekeeping if that class is off.
 	mcpPaths     *when.Condition
 	housekeeping *class
-	// asksNetwork says that some condition needs every caller's network.
-	asksNetwork bool
+	// passes is nil unless the policy issues them.
+	passes       *pass.Office
+	capacity     Capacity
+	mode         Mode
+	checkReplays bool
+
 	printer     *refusal.Printer
 	pages       *page.Printer
-	// passes is nil unless the policy issues them.
-	passes   *pass.Office
-	capacity Capacity
-	warnings fault.List
+	fieldStyle  advertise.Style
+	signupURL   string
+	refusalBody func(*http.Request, problem.Details) (string, []byte)
 
-	mode Mode
-	// lendsRequest says that the application's own funcs see a request before it is decided.
-	lendsRequest bool
-	checkReplays bool
-	fieldStyle   advertise.Style
-	signupURL    string
-	refusalBody  func(*http.Request, problem.Details) (string, []byte)
-	observe      Observer
-	knownGood    func(*http.Request) bool
-	now          func() time.Time
+	observe   Observer
+	knownGood func(*http.Request) bool
+	now       func() time.Time
+	warnings  fault.List
 }
 
-// A class is a set of requests that the policy treats alike.
+// A class is a route, with the rules of every tier on it.
 type class struct {
 	route.Route
-	name               string
-	match              []string
+	name  string
+	match []string
+	// when is nil unless a condition selects the route.
+	when               *when.Condition
 	closedTo           string // Deny, in words
 	builtIn            bool
-	countsRetries      bool
 	ignoresErrorBodies bool
 	estimate           func(*http.Request) int64
-	plans              map[identity.Tier]*plan
+	rules              []*rule
 }
 
 // estimateOf returns the cost to reserve. One above every quota stays above it.
-func (cl *class) estimateOf(r *http.Request) int64 {
-	if cl.estimate != nil {
-		if cost := cl.estimate(r); cost > 0 {
-			return min(cost, limiter.MaxQuota+1)
-		}
+func (cl *class) estimateOf(req *request.Request) int64 {
+	if cl.estimate == nil {
+		return cl.Cost
+	}
+	if cost := cl.estimate(req.Own()); cost > 0 {
+		return min(cost, limiter.MaxQuota+1)
 	}
 	return cl.Cost
 }
 
-// A plan is what holds for one tier on one class.
-type plan struct {
-	class *class
-	mode  Mode
-	// tierMode is the tier's own Mode, if it has one.
-	tierMode Mode
-	limits   *limits.Plan
+// A rule is what holds for one tier on one class.
+type rule struct {
+	class  *class
+	limits *limits.Plan
 	// waived means that the route lifts the limits for canonical paths.
-	waived     bool
-	retryRatio float64
-	inFlight   int
-	cache      cachepolicy.Plan
+	waived bool
+	// retries is nil if the class has no retry budget.
+	retries  *budget.RetryRule
+	inFlight int
+	cache    cachepolicy.Plan
+	// guards holds those that can apply, in order.
+	guards []*guardRule
+
+	// These say what is in shadow mode: the route, capacity, and the whole policy as well
+	// as the route. Trying a route must not open a way round the rest of the policy.
+	trial, capacityOnTrial, policyOnTrial bool
+}
+
+// inForce returns the limits of a request with a canonical path.
+func (r *rule) inForce() *limits.Plan {
+	if r.waived {
+		return limits.None
+	}
+	return r.limits
+}
+
+// modeOf returns the mode of a route or a guard for one tier.
+func modeOf(own, ofTier, ofPolicy Mode) Mode {
+	if ofTier == Shadow {
+		return Shadow
+	}
+	return cmp.Or(own, ofTier, ofPolicy)
 }
 
 // A compiler turns a Config into a policy, noting every fault on the way.
 type compiler struct {
 	*policy
-	cfg    Config
-	faults fault.List
-	tiers  map[identity.Tier]tier // built-in and configured, merged
+	cfg         Config
+	faults      fault.List
+	classByName map[string]*class
 }
 
 func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
-	c := &compiler{cfg: cfg, policy: &policy{
-		printer:      refusal.NewPrinter(),
+	c := &compiler{cfg: cfg, classByName: map[string]*class{}, policy: &policy{
+		sets:         limits.NewSets(),
 		mode:         cfg.Mode,
-		lendsRequest: cfg.Account != nil || len(cfg.Resolvers) > 0,
 		checkReplays: cfg.Signatures.CheckReplays,
+		printer:      refusal.NewPrinter(),
 		fieldStyle:   advertise.Style{Legacy: cfg.LegacyHeaders, X: cfg.XHeaders},
 		signupURL:    cfg.SignupURL,
 		refusalBody:  cfg.RefusalBody,
 		observe:      cfg.Observe,
 		knownGood:    cfg.KnownGood,
-		now:          cfg.Now,
+		now:          cfg.clock(),
 	}}
-	if c.now == nil {
-		c.now = time.Now
-	}
 	c.checkSettings()
 	c.passes = pass.NewOffice(&c.faults, fault.At("VisitorSecrets"), cfg.VisitorSecrets)
 	c.pages = page.NewPrinter(&c.faults, fault.At("RefusalPage"), cfg.RefusalPage)
 	c.setCapacity()
-	c.mergeTiers()
+	c.addTiers()
 	c.callers = identify.New(&c.faults, c.identitySpec(), lookups)
 	c.addRoutes()
 	c.addMCP()
 	c.addGuards()
 	return c.policy, c.faults.Err()
+}
+
+func (c Config) clock() func() time.Time {
+	if c.Now == nil {
+		return time.Now
+	}
+	return c.Now
 }
 
 func (c *compiler) checkSettings() {
@@ -141,9 +167,14 @@ func (c *compiler) checkSettings() {
 	if cfg.MaxCallers < 0 {
 		c.faults.Add(fault.At("MaxCallers"), fault.Number(cfg.MaxCallers), "use a positive number, or leave it out")
 	}
-	if u, err := url.Parse(cfg.SignupURL); cfg.SignupURL != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+	if cfg.SignupURL != "" && !isWebURL(cfg.SignupURL) {
 		c.faults.Add(fault.At("SignupURL"), fault.Text(cfg.SignupURL), "use an absolute URL, such as https://example.com/signup")
 	}
+}
+
+func isWebURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
 }
 
 func (c *compiler) setCapacity() {
@@ -152,7 +183,8 @@ func (c *compiler) setCapacity() {
 	if wait < 0 || wait > time.Minute {
 		c.faults.Add(at.Field("Wait"), wait.String(), "use a duration from 0s to 1m, or leave it out for 1s")
 	}
-	if c.checkInFlight(at, given.InFlight); given.InFlight == 0 && (given.Wait != nil || given.Mode != "") {
+	c.checkInFlight(at, given.InFlight)
+	if given.InFlight == 0 && (given.Wait != nil || given.Mode != "") {
 		c.faults.Add(at.Field("InFlight"), "0", "say how many requests the service can work on at once")
 	}
 	c.checkModeOverride(at.Field("Mode"), given.Mode)
@@ -169,5 +201,16 @@ func (c *compiler) checkInFlight(owner fault.Path, n int) {
 func (c *compiler) checkModeOverride(at fault.Path, mode Mode) {
 	if mode != "" && mode != Shadow && mode != Enforce {
 		c.faults.Add(at, fault.Text(mode), `use "shadow" or "enforce", or leave it out`)
+	}
+}
+
+// checkLimits checks the Limits field of owner, for callers in the given groups.
+func (c *compiler) checkLimits(owner fault.Path, list []Limit, groups limits.GroupSet) {
+	at := owner.Field("Limits")
+	limits.Check(&c.faults, at, list, groups)
+	for i, l := range list {
+		if l.Resets != "" && !ledger.KeepsPeriods(c.cfg.Store) {
+			c.faults.Add(at.Index(i).Field("Resets"), fault.Text(l.Resets), "the Store is not a limiter.PeriodStore; use a window, or a store that is")
+		}
 	}
 }

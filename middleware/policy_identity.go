@@ -19,6 +19,7 @@ func (c *compiler) identitySpec() identify.Spec {
 		PinnedOnly: cfg.Signatures.PinnedOnly, InsecureTestKeys: cfg.Signatures.InsecureTestKeys,
 		Crawlers: cfg.Crawlers.Extra, NoCrawlerLookups: cfg.Crawlers.Disabled,
 		NetworkLookup: cfg.Networks.Lookup,
+		Tiers:         c.tierNames(),
 		CheckTier:     c.checkTier,
 	}
 	if cfg.Account != nil {

@@ -3,12 +3,14 @@ package middleware
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
 	"github.com/botbudget/botbudget/middleware/internal/crawler"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
@@ -31,18 +33,7 @@ var builtInRoutes = []string{robotsRoute, preflightRoute, assetsRoute, challenge
 func (c *compiler) addRoutes() {
 	c.table.Unmatched = &c.addClass(Route{Name: unmatchedRoute}).Route
 	for i, r := range c.cfg.Routes {
-		at, before := fault.At("Routes").Index(i), len(c.faults)
-		c.checkRoute(at, r)
-		cl, sound := c.addClass(r), len(c.faults) == before
-		if r.When == nil {
-			c.table.Add(&c.faults, at.Field("Match"), &cl.Route, r.Match)
-		} else {
-			c.table.AddSelected(&c.faults, at.Field("Match"), &cl.Route, r.Match)
-			c.addSelector(at.Field("When"), cl, r.When)
-		}
-		if sound {
-			c.checkCostFits(at, cl)
-		}
+		c.addRoute(fault.At("Routes").Index(i), r)
 	}
 	c.table.Seal()
 
@@ -57,6 +48,22 @@ func (c *compiler) addRoutes() {
 	c.table.Assets = c.addBuiltIn(Route{Name: assetsRoute, Limits: pageLoads, IgnoreRetries: true})
 }
 
+func (c *compiler) addRoute(at fault.Path, r Route) {
+	faultsBefore := len(c.faults)
+	c.checkRoute(at, r)
+	sound := len(c.faults) == faultsBefore
+	cl := c.addClass(r)
+	if r.When == nil {
+		c.table.Add(&c.faults, at.Field("Match"), &cl.Route, r.Match)
+	} else {
+		c.table.AddSelected(&c.faults, at.Field("Match"), &cl.Route, r.Match)
+		c.addSelector(at.Field("When"), cl, r.When)
+	}
+	if sound {
+		c.checkCostFits(at, cl)
+	}
+}
+
 func builtInLimits(times int64) []Limit {
 	return []Limit{{Name: "minute", Quota: 600 * times, Window: time.Minute}, {Name: "day", Quota: 20_000 * times, Window: 24 * time.Hour}}
 }
@@ -68,22 +75,22 @@ func (c *compiler) addMCP() {
 	}
 	c.mcpPaths = when.CompilePaths(&c.faults, fault.At("MCPPaths"), c.cfg.MCPPaths)
 	// A gateway opens a session for each of its users' calls.
-	own := Route{Name: housekeepingRoute, Limits: builtInLimits(10), IgnoreRetries: true, Tiers: map[identity.Tier]RouteTier{}}
-	for name, t := range c.tiers {
-		if (name == identity.TierAnonymous || c.forLimits(name) == limits.Visitors) && !t.unmetered {
-			own.Tiers[name] = RouteTier{Limits: builtInLimits(1)}
+	own := Route{Name: housekeepingRoute, Limits: builtInLimits(10), Tiers: map[identity.Tier]RouteTier{}}
+	for _, t := range c.tiers {
+		if t.isAnonymous() && !t.unmetered {
+			own.Tiers[t.Name] = RouteTier{Limits: builtInLimits(1)}
 		}
 	}
 	c.addBuiltIn(own)
-	if i := slices.IndexFunc(c.classes, func(cl *class) bool { return cl.name == housekeepingRoute }); i >= 0 {
-		c.housekeeping = c.classes[i]
-		c.housekeeping.builtIn, c.housekeeping.countsRetries = true, false
+	c.housekeeping = c.classByName[housekeepingRoute]
+	if c.housekeeping != nil {
+		c.housekeeping.builtIn = true
 	}
 }
 
 // addBuiltIn returns nil for a class that the policy turns off or replaces.
 func (c *compiler) addBuiltIn(r Route) *route.Route {
-	if slices.Contains(c.cfg.DisableBuiltInRoutes, r.Name) || c.hasClass(r.Name) {
+	if slices.Contains(c.cfg.DisableBuiltInRoutes, r.Name) || c.classByName[r.Name] != nil {
 		return nil
 	}
 	cl := c.addClass(r)
@@ -94,86 +101,89 @@ func (c *compiler) addBuiltIn(r Route) *route.Route {
 func (c *compiler) addSelector(at fault.Path, cl *class, condition *Condition) {
 	selector := c.compileCondition(at, condition, nil)
 	for _, earlier := range c.classes {
-		if other := c.selectors[earlier.Index]; other != nil && earlier.match == nil && other.Covers(selector) {
+		if earlier.when != nil && earlier.match == nil && earlier.when.Covers(selector) {
 			c.warnings.Add(at, "never reached", "the route "+fault.Text(earlier.name)+" takes all of its requests; move it above that one")
 			break
 		}
 	}
-	if c.selectors == nil {
-		c.selectors = map[int]*when.Condition{}
-	}
-	c.selectors[cl.Index] = selector
-}
-
-func (c *compiler) hasClass(name string) bool {
-	return slices.ContainsFunc(c.classes, func(cl *class) bool { return cl.name == name })
+	cl.when = selector
 }
 
 func (c *compiler) addClass(r Route) *class {
 	cl := &class{
 		Route: route.Route{Index: len(c.classes), Exempt: r.Exempt, Deny: slices.Clone(r.Deny), Cost: max(r.Cost, 1)},
 		name:  r.Name, match: slices.Clone(r.Match), closedTo: fault.Quoted(r.Deny),
-		countsRetries: !r.IgnoreRetries, ignoresErrorBodies: r.IgnoreErrorBodies, estimate: r.Estimate,
-		plans: map[identity.Tier]*plan{},
+		ignoresErrorBodies: r.IgnoreErrorBodies, estimate: r.Estimate,
 	}
-	for name, t := range c.tiers {
-		ofTier, own := t.limits, specsOf(r.Tiers[name].Limits)
-		if t.unmetered {
-			ofTier = nil
-		} else {
-			own = limits.Overlay(specsOf(r.Limits), own)
-		}
-		cl.OwnLimits = max(cl.OwnLimits, len(own))
-		switch {
-		case r.Exempt:
-			ofTier, own = nil, nil
-		case r.Name == housekeepingRoute && len(c.cfg.MCPPaths) > 0:
-			ofTier = slices.DeleteFunc(slices.Clone(ofTier), func(s limits.Spec) bool { return s.Per != limits.PerCaller })
-		case r.Name == preflightRoute, r.Name == challengeRoute:
-			// A browser that fails its preflight never sees the real refusal, and a
-			// crowd must not be able to stop a certificate's renewal.
-			ofTier = slices.DeleteFunc(slices.Clone(ofTier), func(s limits.Spec) bool { return s.Per == limits.PerNetwork || s.Per == limits.PerAll })
-		}
-		t.cache.HitCost = cmp.Or(r.HitCost, t.cache.HitCost)
-		p := &plan{
-			class: cl, mode: c.modeOf(r.Mode, t.mode), tierMode: t.mode,
-			limits: limits.NewPlan(r.Name, c.forLimits(name), ofTier, own), waived: slices.Contains(r.Unmetered, name),
-			retryRatio: t.retryRatio, inFlight: t.inFlight,
-			cache: cachepolicy.New(t.cache, r.Tiers[name].Cache.answers().Over(r.Cache.answers())),
-		}
-		cl.plans[name] = p
+	for _, t := range c.tiers {
+		cl.OwnLimits = max(cl.OwnLimits, len(limitsOfRoute(&r, t)))
+		cl.rules = append(cl.rules, c.newRule(cl, &r, t))
 	}
-	c.lendsRequest = c.lendsRequest || r.Estimate != nil
-	signed := cl.plans[identity.TierSigned].inForce()
-	cl.plans[identity.TierCrawler].limits.MarkWhereSigningHelps(signed, cl.Cost)
-	cl.plans[identity.TierAnonymous].limits.MarkWhereSigningHelps(signed, cl.Cost)
+	signed := cl.rules[c.tierIndex(identity.TierSigned)].inForce()
+	for _, unsigned := range []identity.Tier{identity.TierCrawler, identity.TierAnonymous} {
+		cl.rules[c.tierIndex(unsigned)].limits.MarkWhereSigningHelps(signed, cl.Cost)
+	}
 	c.classes = append(c.classes, cl)
+	c.classByName[cl.name] = cl
 	return cl
 }
 
-// modeOf returns the mode of a route or a guard for one tier.
-func (p *policy) modeOf(own, ofTier Mode) Mode {
-	if ofTier == Shadow {
-		return Shadow
+// newRule works out what holds for a tier on a route, apart from the guards.
+func (c *compiler) newRule(cl *class, r *Route, t *tier) *rule {
+	trial := modeOf(r.Mode, t.mode, c.mode) == Shadow
+	cache := t.cache
+	cache.HitCost = cmp.Or(r.HitCost, cache.HitCost)
+	rule := &rule{
+		class: cl, limits: c.planOf(r, t), waived: slices.Contains(r.Unmetered, t.Name),
+		inFlight: t.inFlight,
+		cache:    cachepolicy.New(cache, cachepolicy.Over(r.Tiers[t.Name].Cache, r.Cache)),
+		trial:    trial, capacityOnTrial: trial,
+		policyOnTrial: trial && modeOf("", t.mode, c.mode) == Shadow,
 	}
-	return cmp.Or(own, ofTier, p.mode)
+	if c.capacity.Mode != "" {
+		rule.capacityOnTrial = modeOf(c.capacity.Mode, t.mode, c.mode) == Shadow
+	}
+	if !r.IgnoreRetries && !c.isHousekeeping(r) {
+		rule.retries = &budget.RetryRule{Ratio: t.retryRatio, Trial: trial}
+	}
+	return rule
 }
 
-// inForce returns the limits of a request with a canonical path.
-func (p *plan) inForce() *limits.Plan {
-	if p.waived {
-		return new(limits.Plan)
-	}
-	return p.limits
+func (c *compiler) isHousekeeping(r *Route) bool {
+	return r.Name == housekeepingRoute && len(c.cfg.MCPPaths) > 0
 }
 
-func (d CacheDefaults) answers() cachepolicy.Answers {
-	return cachepolicy.Answers{SMaxAge: d.SMaxAge, StaleWhileRevalidate: d.StaleWhileRevalidate}
+// planOf returns the limits of a tier on a route.
+func (c *compiler) planOf(r *Route, t *tier) *limits.Plan {
+	if r.Exempt {
+		return limits.None
+	}
+	ofTier := t.Tier
+	switch {
+	case t.unmetered:
+		ofTier.Limits = nil
+	case c.isHousekeeping(r):
+		ofTier.Limits = t.Limits.Only(PerCaller)
+	case r.Name == preflightRoute, r.Name == challengeRoute:
+		// A browser that fails its preflight never sees the real refusal, and a
+		// crowd must not be able to stop a certificate's renewal.
+		ofTier.Limits = t.Limits.Only(PerCaller, PerDomain, PerPrefix, PerIssuer)
+	}
+	return limits.NewPlan(ofTier, r.Name, limitsOfRoute(r, t))
+}
+
+// limitsOfRoute returns those that the route itself sets for a tier.
+func limitsOfRoute(r *Route, t *tier) limits.List {
+	forTier := limits.ListOf(r.Tiers[t.Name].Limits)
+	if t.unmetered {
+		return forTier
+	}
+	return forTier.Over(limits.ListOf(r.Limits))
 }
 
 func (c *compiler) checkRoute(at fault.Path, r Route) {
 	c.faults.CheckName(at.Field("Name"), r.Name)
-	if r.Name != "" && c.hasClass(r.Name) {
+	if r.Name != "" && c.classByName[r.Name] != nil {
 		c.faults.Add(at.Field("Name"), fault.Text(r.Name), "another class has this name; choose a different one")
 	}
 	if len(r.Match) == 0 && r.When == nil && r.Name != housekeepingRoute {
@@ -192,30 +202,35 @@ func (c *compiler) checkRoute(at fault.Path, r Route) {
 	for i, kind := range r.Deny {
 		fault.CheckOneOf(&c.faults, at.Field("Deny").Index(i), kind, crawler.Kinds)
 	}
-	cachepolicy.Requests{HitCost: r.HitCost}.Check(&c.faults, at)
-	r.Cache.answers().Check(&c.faults, at.Field("Cache"), cachepolicy.Answers{})
-	c.checkLimits(at, r.Limits, "")
-	for _, name := range sortedTiers(r.Tiers) {
-		at, own := at.Field("Tiers").Key(string(name)), r.Tiers[name]
-		own.Cache.answers().Check(&c.faults, at.Field("Cache"), r.Cache.answers())
-		if own.Limits != nil && (r.Exempt || name == identity.TierInternal || slices.Contains(r.Unmetered, name)) {
-			c.faults.Add(at.Field("Limits"), "set", "remove it: this tier is not metered here")
-		} else if c.checkTier(at, name) {
-			c.checkLimits(at, own.Limits, name)
-		}
+	cachepolicy.CheckRequests(&c.faults, at, CachePolicy{HitCost: r.HitCost})
+	cachepolicy.CheckAnswers(&c.faults, at.Field("Cache"), r.Cache, CacheDefaults{})
+	c.checkLimits(at, r.Limits, limits.AnyTier)
+	for _, name := range slices.Sorted(maps.Keys(r.Tiers)) {
+		c.checkRouteTier(at.Field("Tiers").Key(string(name)), &r, name)
+	}
+}
+
+func (c *compiler) checkRouteTier(at fault.Path, r *Route, name identity.Tier) {
+	own := r.Tiers[name]
+	cachepolicy.CheckAnswers(&c.faults, at.Field("Cache"), own.Cache, r.Cache)
+	unmetered := r.Exempt || name == identity.TierInternal || slices.Contains(r.Unmetered, name)
+	if own.Limits != nil && unmetered {
+		c.faults.Add(at.Field("Limits"), "set", "remove it: this tier is not metered here")
+	} else if c.checkTier(at, name) {
+		c.checkLimits(at, own.Limits, c.tiers[c.tierIndex(name)].Groups)
 	}
 }
 
 // checkCostFits notes a fixed cost that some tier could never pay.
 func (c *compiler) checkCostFits(at fault.Path, cl *class) {
 	var tooSmall []string
-	for _, name := range sortedTiers(cl.plans) {
-		if selector := c.selectors[cl.Index]; selector != nil && !selector.MayHoldFor(&identity.Identity{Tier: name}) {
+	for i, t := range c.tiers {
+		if cl.when != nil && !cl.when.MayHoldFor(&identity.Identity{Tier: t.Name}) {
 			continue
 		}
-		for _, l := range cl.plans[name].inForce().Stated() {
-			if l.Quota > 0 && l.Charge(cl.Cost) > l.Quota {
-				tooSmall = append(tooSmall, fmt.Sprintf("%s %s (%d per %s)", name, l.Name, l.Quota, l.Per))
+		for _, l := range cl.rules[i].inForce().Stated() {
+			if l.Quota > 0 && l.Reserve(cl.Cost) > l.Quota {
+				tooSmall = append(tooSmall, fmt.Sprintf("%s %s (%d per %s)", t.Name, l.Name, l.Quota, l.Per))
 			}
 		}
 	}

@@ -15,78 +15,95 @@ import (
 
 // A tier is a Tier laid over its defaults.
 type tier struct {
-	limits     []limits.Spec
+	limits.Tier
 	unmetered  bool
 	mode       Mode
 	retryRatio float64
 	inFlight   int
-	cache      cachepolicy.Requests
+	cache      CachePolicy
 }
 
-func (c *compiler) mergeTiers() {
-	c.tiers = map[identity.Tier]tier{identity.TierInternal: {unmetered: true}}
-	for name, specs := range limits.Defaults(c.cfg.Networks.configured()) {
-		c.tiers[name] = tier{limits: specs, retryRatio: defaultRetryRatio(name)}
-	}
-	if c.passes != nil {
-		c.tiers[identity.TierVisitor] = tier{limits: limits.VisitorDefaults(c.cfg.Networks.configured()), retryRatio: defaultRetryRatio(identity.TierVisitor)}
-	}
-	builtIn := sortedTiers(c.tiers)
-	for _, name := range sortedTiers(c.cfg.Tiers) {
+func (c *compiler) addTiers() {
+	byName := c.builtInTiers()
+	builtIn := slices.Sorted(maps.Keys(byName))
+	for _, name := range slices.Sorted(maps.Keys(c.cfg.Tiers)) {
 		given, at := c.cfg.Tiers[name], fault.At("Tiers").Key(string(name))
 		if name == identity.TierInternal {
 			c.faults.Add(at, "set", "remove it: internal callers are never metered")
 			continue
 		}
-		if !slices.Contains(builtIn, name) {
+		if byName[name] == nil {
 			c.checkNewTier(at, name, given, builtIn)
+			byName[name] = newTier(limits.Tier{Name: name})
 		}
-		if given.Unmetered && given.Limits != nil {
-			c.faults.Add(at.Field("Limits"), "set on an unmetered tier", "remove one of the two")
-		}
-		if r := given.RetryRatio; r != nil && !(*r >= 0 && *r <= 1) {
-			c.faults.Add(at.Field("RetryRatio"), strconv.FormatFloat(*r, 'g', -1, 64), "use a fraction from 0 to 1, such as 0.08 for 8%")
-		}
-		t := tier{
-			limits:     limits.Overlay(c.tiers[name].limits, specsOf(given.Limits)),
-			unmetered:  given.Unmetered,
-			mode:       given.Mode,
-			inFlight:   given.InFlight,
-			retryRatio: *cmp.Or(given.RetryRatio, new(defaultRetryRatio(name))),
-			cache: cachepolicy.Requests{
-				IgnoreNoCache: given.Cache.IgnoreNoCache, DropQueryParams: given.Cache.DropQueryParams,
-				MaxStale: given.Cache.MaxStale, HitCost: given.Cache.HitCost,
-			},
-		}
-		t.cache.Check(&c.faults, at.Field("Cache"))
-		c.checkModeOverride(at.Field("Mode"), given.Mode)
-		c.checkLimits(at, given.Limits, name)
-		c.checkInFlight(at, given.InFlight)
-		c.tiers[name] = t
+		c.checkTierSettings(at, given, byName[name].Groups)
+		byName[name].apply(given)
 	}
 	// A pass is free, so it must not lift the bound, nor lead into shadow mode.
-	if t, anonymous := c.tiers[identity.TierVisitor], c.tiers[identity.TierAnonymous]; c.passes != nil {
-		t.inFlight, t.mode = cmp.Or(t.inFlight, anonymous.inFlight), cmp.Or(t.mode, anonymous.mode)
-		c.tiers[identity.TierVisitor] = t
+	if c.passes != nil {
+		visitors, anonymous := byName[identity.TierVisitor], byName[identity.TierAnonymous]
+		visitors.inFlight = cmp.Or(visitors.inFlight, anonymous.inFlight)
+		visitors.mode = cmp.Or(visitors.mode, anonymous.mode)
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		c.tiers = append(c.tiers, byName[name])
 	}
 }
 
-// forLimits returns the name by which package limits knows a tier.
-func (c *compiler) forLimits(name identity.Tier) identity.Tier {
-	if name == identity.TierVisitor && c.passes != nil {
-		return limits.Visitors
+func (c *compiler) builtInTiers() map[identity.Tier]*tier {
+	knowsNetworks := c.cfg.Networks.configured()
+	metered := limits.Defaults(knowsNetworks)
+	if c.passes != nil {
+		metered = append(metered, limits.Visitors(knowsNetworks))
 	}
-	return name
+	byName := map[identity.Tier]*tier{
+		identity.TierInternal: {Tier: limits.Tier{Name: identity.TierInternal}, unmetered: true},
+	}
+	for _, t := range metered {
+		byName[t.Name] = newTier(t)
+	}
+	return byName
 }
 
-func defaultRetryRatio(name identity.Tier) float64 {
-	switch name {
+func newTier(t limits.Tier) *tier {
+	retryRatio := 0.03
+	switch t.Name {
 	case identity.TierAccount, identity.TierSigned:
-		return 0.08
+		retryRatio = 0.08
 	case identity.TierAnonymous:
-		return 0.01
+		retryRatio = 0.01
 	}
-	return 0.03
+	return &tier{Tier: t, retryRatio: retryRatio}
+}
+
+// apply lays what the policy says over the defaults.
+func (t *tier) apply(given Tier) {
+	t.Limits = limits.ListOf(given.Limits).Over(t.Limits)
+	t.unmetered = given.Unmetered
+	t.mode = given.Mode
+	t.inFlight = given.InFlight
+	t.cache = given.Cache
+	if given.RetryRatio != nil {
+		t.retryRatio = *given.RetryRatio
+	}
+}
+
+// isAnonymous reports whether the tier is for callers with no proof, or only a pass.
+func (t *tier) isAnonymous() bool {
+	return t.Groups == limits.OfAnonymous || t.Groups == limits.OfVisitors
+}
+
+func (c *compiler) checkTierSettings(at fault.Path, given Tier, groups limits.GroupSet) {
+	if given.Unmetered && given.Limits != nil {
+		c.faults.Add(at.Field("Limits"), "set on an unmetered tier", "remove one of the two")
+	}
+	if r := given.RetryRatio; r != nil && !(*r >= 0 && *r <= 1) {
+		c.faults.Add(at.Field("RetryRatio"), strconv.FormatFloat(*r, 'g', -1, 64), "use a fraction from 0 to 1, such as 0.08 for 8%")
+	}
+	cachepolicy.CheckRequests(&c.faults, at.Field("Cache"), given.Cache)
+	c.checkModeOverride(at.Field("Mode"), given.Mode)
+	c.checkLimits(at, given.Limits, groups)
+	c.checkInFlight(at, given.InFlight)
 }
 
 func (c *compiler) checkNewTier(at fault.Path, name identity.Tier, given Tier, builtIn []identity.Tier) {
@@ -104,14 +121,22 @@ func (c *compiler) checkNewTier(at fault.Path, name identity.Tier, given Tier, b
 
 // checkTier notes a reference to a tier that does not exist.
 func (c *compiler) checkTier(at fault.Path, name identity.Tier) bool {
-	_, known := c.tiers[name]
+	known := c.tierIndex(name) >= 0
 	if !known {
-		c.faults.Add(at, fault.Text(name), "use one of the tiers "+fault.Quoted(sortedTiers(c.tiers))+", or define it")
+		c.faults.Add(at, fault.Text(name), "use one of the tiers "+fault.Quoted(c.tierNames())+", or define it")
 	}
 	return known
 }
 
-// sortedTiers gives faults and reports a stable order.
-func sortedTiers[V Tier | tier | RouteTier | *plan](tiers map[identity.Tier]V) []identity.Tier {
-	return slices.Sorted(maps.Keys(tiers))
+// tierIndex returns -1 if the policy has no such tier.
+func (p *policy) tierIndex(name identity.Tier) int {
+	return slices.IndexFunc(p.tiers, func(t *tier) bool { return t.Name == name })
+}
+
+func (p *policy) tierNames() []identity.Tier {
+	var names []identity.Tier
+	for _, t := range p.tiers {
+		names = append(names, t.Name)
+	}
+	return names
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
 // A Rule is what is in force for one tier on one route class, with every
@@ -37,30 +38,44 @@ type Rule struct {
 // The result is the caller's to keep.
 func (m *Middleware) Rules() []Rule {
 	var rules []Rule
-	policy := m.policy.Load()
-	for _, cl := range policy.classes {
-		for _, tier := range sortedTiers(cl.plans) {
-			p := cl.plans[tier]
-			rule := Rule{
-				Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: p.mode,
-				Exempt: cl.Exempt, Unmetered: !cl.Exempt && p.inForce().Empty(), Cost: cl.Cost, InFlight: p.inFlight,
-			}
-			if selector := policy.selectors[cl.Index]; selector != nil {
-				rule.When = selector.String()
-			}
-			if rule.IgnoreRetries = !cl.countsRetries || rule.Exempt || rule.Unmetered; !rule.IgnoreRetries {
-				rule.RetryRatio = p.retryRatio
-			}
-			if tier != identity.TierInternal {
-				rule.Deny = slices.Clone(cl.Deny)
-			}
-			for _, l := range p.inForce().Stated() {
-				rule.Limits = append(rule.Limits, limitOf(l.Spec))
-			}
-			rules = append(rules, rule)
+	p := m.policy.Load()
+	for _, cl := range p.classes {
+		for i, t := range p.tiers {
+			rules = append(rules, cl.rules[i].describe(t.Name))
 		}
 	}
 	return rules
+}
+
+func (r *rule) describe(tier identity.Tier) Rule {
+	cl := r.class
+	rule := Rule{
+		Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: Enforce,
+		Exempt: cl.Exempt, Unmetered: !cl.Exempt && r.inForce().Empty(),
+		Cost: cl.Cost, Limits: statedLimits(r.inForce()), InFlight: r.inFlight,
+		IgnoreRetries: r.retries == nil || r.inForce().Empty(),
+	}
+	if r.trial {
+		rule.Mode = Shadow
+	}
+	if cl.when != nil {
+		rule.When = cl.when.String()
+	}
+	if !rule.IgnoreRetries {
+		rule.RetryRatio = r.retries.Ratio
+	}
+	if tier != identity.TierInternal {
+		rule.Deny = slices.Clone(cl.Deny)
+	}
+	return rule
+}
+
+func statedLimits(plan *limits.Plan) []Limit {
+	var stated []Limit
+	for _, l := range plan.Stated() {
+		stated = append(stated, limits.Copy(l.Limit))
+	}
+	return stated
 }
 
 // A GuardRule is a [Guard] that is in force, with every default filled in.
@@ -82,11 +97,10 @@ func (m *Middleware) Guards() []GuardRule {
 	var rules []GuardRule
 	p := m.policy.Load()
 	for _, g := range p.guards {
-		rule := GuardRule{Name: g.name, When: g.when.String(), Mode: cmp.Or(g.mode, p.mode), Exempt: g.exempt, Deny: g.deny}
-		for _, l := range g.limits.Stated() {
-			rule.Limits = append(rule.Limits, limitOf(l.Spec))
-		}
-		rules = append(rules, rule)
+		rules = append(rules, GuardRule{
+			Name: g.name, When: g.when.String(), Mode: cmp.Or(g.mode, p.mode),
+			Exempt: g.action == actionExempt, Deny: g.action == actionDeny, Limits: statedLimits(g.limits),
+		})
 	}
 	return rules
 }

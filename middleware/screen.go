@@ -1,110 +1,95 @@
 package middleware
 
 import (
-	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/middleware/internal/route"
-	"github.com/botbudget/botbudget/middleware/internal/when"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/mcp"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
 )
 
-// screen applies all that needs no store: the operator's blocks, the guards that
-// exempt or deny, and last the route's own denial. It appends the guards whose
-// limits apply, and reports whether the request is exempt from its route's.
-func (a *Admission) screen(subject *when.Request, match route.Match, limiting []*guard) (_ []*guard, exempt bool) {
-	d, class := &a.decision, a.plan.class
-	// Trying a route in shadow mode does not open a way round the rest of the policy.
-	allShadow := a.plan.mode == Shadow && a.policy.modeOf("", a.plan.tierMode) == Shadow
-	internal := d.Identity.Tier == identity.TierInternal
+// A screening is what the rules that need no store made of a request.
+type screening struct {
+	// applied holds the guards that had their say. limited says that some have limits,
+	// which the request must pay.
+	applied []*guardRule
+	limited bool
+	// exempt frees the request from its route's limits and from capacity. exemptBy names
+	// the guard that did, if one did.
+	exempt   bool
+	exemptBy string
+	// exemptOnTrial says that an exemption in shadow mode has matched.
+	exemptOnTrial bool
+}
+
+// screen applies all that needs no store: the operator's block, which has blockedFor to run,
+// the guards, and last the route's own denial. It changes nothing.
+func screen(on *match, call *mcp.Call, caller *identify.Caller, blockedFor time.Duration) (s screening, why *refusal.Refusal) {
+	rule, class := on.rule, on.rule.class
+	if caller.Tier == identity.TierInternal {
+		return screening{exempt: class.Exempt}, nil
+	}
 	// Without its operation, a call could have met any condition.
-	if a.call != nil && a.call.Flaw != "" && !internal && (!class.Exempt || a.policy.selectors[class.Index] != nil) {
-		a.reject(flawOf(a.call), allShadow)
+	exemptAnyway := class.Exempt && class.when == nil
+	if call != nil && call.Flaw != "" && !exemptAnyway {
+		why = &refusal.Refusal{Cause: causeOfFlaw(call), Trial: rule.policyOnTrial}
 	}
-	if class.Exempt || internal {
-		return nil, class.Exempt
+	if class.Exempt {
+		return screening{exempt: true}, why
 	}
-	if wait := a.m.blockedFor(&d.Identity, d.Time); wait > 0 {
-		a.reject(cause{reason: ReasonBlocked, wait: wait}, allShadow)
+	if blockedFor > 0 {
+		why = why.Or(&refusal.Refusal{Cause: refusal.Cause{Reason: ReasonBlocked}, Wait: blockedFor, Trial: rule.policyOnTrial})
 	}
-	onTrial := false // an exemption in shadow mode has matched
-	for g := range a.policy.guardsOf(subject, match) {
-		if a.Refused() {
-			break
+	for _, g := range on.guards {
+		if why.Enforced() {
+			return s, why
 		}
-		if onTrial && !g.exempt && a.inShadow(g) {
-			continue
-		}
-		switch d.noteGuard(g.name); {
-		case g.exempt && g.mode == Shadow:
-			onTrial = true
-		case g.exempt:
-			if d.Reason == "" {
-				d.Guard = g.name
-			}
-			return nil, true
-		case g.deny:
-			a.reject(cause{reason: ReasonGuardDenied, guard: g.name}, a.inShadow(g))
-		default:
-			limiting = append(limiting, g)
-		}
+		var denial *refusal.Refusal
+		s, denial = g.act(s)
+		why = why.Or(denial)
 	}
-	if onTrial && a.plan.mode == Shadow && len(match.Also) == 0 {
-		return limiting, true
+	if s.exemptOnTrial && rule.trial && len(on.also) == 0 {
+		s.exempt = true
 	}
-	if slices.Contains(class.Deny, d.Identity.Kind) {
-		a.reject(cause{reason: ReasonDenied}, a.plan.mode == Shadow)
+	if !s.exempt && slices.Contains(class.Deny, caller.Kind) {
+		why = why.Or(&refusal.Refusal{Cause: refusal.Cause{Reason: ReasonDenied}, Trial: rule.trial})
 	}
-	return limiting, false
+	return s, why
 }
 
-// guardsOf yields the guards that apply to a request on the given routes.
-func (p *policy) guardsOf(subject *when.Request, match route.Match) iter.Seq[*guard] {
-	return func(yield func(*guard) bool) { p.eachGuard(subject, match, yield) }
+func causeOfFlaw(call *mcp.Call) refusal.Cause {
+	if call.TooLarge {
+		return refusal.Cause{Reason: ReasonTooLarge, Flaw: call.Flaw}
+	}
+	return refusal.Cause{Reason: ReasonAmbiguous, Flaw: call.Flaw}
 }
 
-func (p *policy) eachGuard(subject *when.Request, match route.Match, yield func(*guard) bool) {
-	class := p.classes[match.Route.Index]
-	if len(p.guards) == 0 || !class.guarded() {
-		return
+// blockedFor returns how long the operator's blocks keep a caller out.
+func (m *Middleware) blockedFor(caller *identify.Caller, now time.Time) time.Duration {
+	blocks := m.meter.Ledger
+	wait := blocks.BlockedFor(caller.Caller, now)
+	if caller.Org != "" {
+		wait = max(wait, blocks.BlockedFor(orgCaller(caller.Org), now))
 	}
-	var also []string
-	for _, other := range match.Also {
-		also = append(also, p.classes[other.Index].name)
-	}
-	subject.Route, subject.AlsoRoutes = class.name, also
-	for _, g := range p.guards {
-		switch verdict := g.when.Judge(subject); {
-		case verdict == when.No, g.exempt && verdict != when.Yes:
-		case class.builtIn && !g.exempt && !g.deny && !g.when.NamesRoute(class.name) && !g.when.NamesOperation(subject.Operation):
-		case !yield(g):
-			return
-		}
-	}
-}
-
-// inShadow does not ask the route, whose mode must not lift a guard.
-func (a *Admission) inShadow(g *guard) bool {
-	return a.policy.modeOf(g.mode, a.plan.tierMode) == Shadow
-}
-
-func (d *Decision) noteGuard(name string) {
-	if d.Guards != "" {
-		name = d.Guards + "," + name
-	}
-	d.Guards = name
-}
-
-// blockedFor returns how long the operator's blocks keep a caller out. One whose
-// name is free to mint is also kept out by a block on its address.
-func (m *Middleware) blockedFor(id *identity.Identity, now time.Time) time.Duration {
-	wait := m.meter.Ledger.BlockedFor(id.Caller, now)
-	if id.Org != "" {
-		wait = max(wait, m.meter.Ledger.BlockedFor(orgCaller(id.Org), now))
-	}
-	if id.Domain != "" || id.Issuer != "" {
-		wait = max(wait, m.meter.Ledger.BlockedFor(identity.AddressCaller(id.Addr), now))
+	if caller.Minted {
+		wait = max(wait, blocks.BlockedFor(identity.AddressCaller(caller.Addr), now))
 	}
 	return wait
+}
+
+// heard reports whether a guard had its say, under whichever rule.
+func (s *screening) heard(g *guardRule) bool {
+	return slices.ContainsFunc(s.applied, func(other *guardRule) bool { return other.guard == g.guard })
+}
+
+// guardNames lists the guards that had their say, with commas between them.
+func (s *screening) guardNames() string {
+	var names []string
+	for _, g := range s.applied {
+		names = append(names, g.name)
+	}
+	return strings.Join(names, ",")
 }

@@ -145,6 +145,16 @@ func TestPinnedOperatorIsNeverFetched(t *testing.T) {
 	assert.Zero(t, a.fetches.Load())
 }
 
+func TestARuleOnTrialDoesNotFreeAReplay(t *testing.T) {
+	a := newAgent(t)
+	cfg := a.reachable(perMinute(1))
+	cfg.Signatures.CheckReplays = true
+	cfg.Guards = []middleware.Guard{{Name: "trial", Deny: true, Mode: middleware.Shadow}}
+	g := newRig(t, cfg, nil)
+	signed := g.signed(a, "/", client)
+	assert.Equal(t, 2, g.served(10, func(int) *http.Request { return signed }), "once as the signer, and once as its address")
+}
+
 func TestReplayLowersTheTier(t *testing.T) {
 	a := newAgent(t)
 	cfg := a.reachable(middleware.Config{Tiers: tiers{"T0": {Limits: []middleware.Limit{{Name: "fast", Quota: 1, Window: time.Second}}}}})

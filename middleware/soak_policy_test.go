@@ -59,8 +59,7 @@ func (s *soak) policy(round int, patchy bool, rng *rand.Rand) middleware.Config 
 	return cfg
 }
 
-// lend gives the policy at most one func that keeps the requests it is shown. Memory is
-// reused only where there is none, so each must be found out by itself.
+// lend gives the policy at most one func that keeps the requests it is shown.
 func (s *soak) lend(cfg *middleware.Config, round int) {
 	keep := func(by string, r *http.Request) {
 		s.note("kept="+by, true)

@@ -42,14 +42,15 @@ func (c toolContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// serveCall readies an MCP call for its handler, until endCall.
-func (s *scope) serveCall() {
-	s.extend().callID, s.request.Header = rand.Text(), mcp.WithReadableAnswer(s.request.Header)
+// openCall readies an MCP call for its handler, until closeCall.
+func (s *scope) openCall() {
+	s.callID = rand.Text()
+	s.request.Header = mcp.WithReadableAnswer(s.request.Header)
 	s.request.Header[callField] = []string{s.callID}
 	openCalls.Store(s.callID, s)
 }
 
-func (s *scope) endCall() {
+func (s *scope) closeCall() {
 	if s.callID != "" {
 		openCalls.Delete(s.callID)
 	}

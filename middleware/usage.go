@@ -3,12 +3,12 @@ package middleware
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
@@ -43,50 +43,81 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 	if id.Caller == "" {
 		return Usage{}, errNoCaller
 	}
-	if p.classes[0].plans[id.Tier] == nil {
+	if p.tierIndex(id.Tier) < 0 {
 		return Usage{}, fmt.Errorf("botbudget: the policy has no tier %.40q", id.Tier)
 	}
 	now := p.now()
-	items := p.holdings(ctx, &id, now)
-	buckets := make([]limiter.Bucket, len(items))
-	for i := range items {
-		buckets[i] = items[i].Bucket(0)
-	}
-	states, err := m.meter.Ledger.Read(ctx, now, buckets)
+	caller := p.callers.CallerOf(ctx, id, now)
+	lines := p.holdings(&caller)
+	states, err := m.meter.Ledger.Read(ctx, now, bucketsOf(lines))
 	if err != nil {
 		return Usage{}, err
 	}
-	usage := Usage{BlockedFor: m.blockedFor(&id, now)}
-	for i, it := range items {
+	usage := Usage{BlockedFor: m.blockedFor(&caller, now)}
+	for i, l := range lines {
+		state := states[i]
 		// These say nothing until they are used.
-		standsIn := it.Limit == limits.RetryFloor || it.Key != nil && it.Owner == id.Caller
-		if s := states[i]; !standsIn || s.Reset > 0 {
-			usage.Limits = append(usage.Limits, LimitUsage{
-				Limit: limitOf(it.Spec), Route: it.Route, Guard: it.Guard, Remaining: s.Remaining, Reset: s.Reset, Blocked: s.Blocked,
-			})
+		standsIn := l.Compiled == limits.RetryFloor || l.Key != nil && l.Owner == id.Caller
+		if standsIn && state.Reset == 0 {
+			continue
 		}
+		usage.Limits = append(usage.Limits, LimitUsage{
+			Limit: limits.Copy(l.Limit), Route: l.Route, Guard: l.Guard,
+			Remaining: state.Remaining, Reset: state.Reset, Blocked: state.Blocked,
+		})
 	}
 	return usage, nil
 }
 
-// holdings returns the buckets that a caller's requests can pay into.
-func (p *policy) holdings(ctx context.Context, id *identity.Identity, now time.Time) []limits.Item {
-	req := identity.Request{HTTP: new(http.Request).WithContext(ctx), Now: now}
-	payer, tiers := limits.Payer{Identity: id, Network: p.callers.Network(&req, id)}, []identity.Tier{id.Tier}
-	if isOrg(id) {
-		tiers = sortedTiers(p.classes[0].plans)
-	}
-	var held limits.Holdings
-	for _, tier := range tiers {
+// holdings returns the buckets that a caller's requests can pay into. An organisation's
+// members may be in any tier.
+func (p *policy) holdings(caller *identify.Caller) []limits.Line {
+	org := isOrg(&caller.Identity)
+	var plans []*limits.Plan
+	for i := range p.tiers {
+		if !org && i != caller.TierIndex {
+			continue
+		}
 		for _, cl := range p.classes {
-			held.Add(payer, cl.plans[tier].inForce().For(payer).Limits)
+			plans = append(plans, cl.rules[i].inForce())
 		}
 	}
 	for _, g := range p.guards {
-		if id.Tier != identity.TierInternal && (isOrg(id) || g.when.MayHoldFor(id)) {
-			held.Add(payer, g.limits.For(payer).Limits)
+		if caller.Tier != identity.TierInternal && (org || g.when.MayHoldFor(&caller.Identity)) {
+			plans = append(plans, g.limits)
 		}
 	}
-	held.Add(payer, []*limits.Limit{limits.RetryFloor})
-	return slices.DeleteFunc(held.Items, func(it limits.Item) bool { return isOrg(id) && !owns(id, &it) })
+	lines := p.linesIn(plans, caller)
+	if org {
+		return ownLines(lines, &caller.Identity)
+	}
+	return lines
+}
+
+// linesIn returns the caller's buckets of the plans' limits, and its retry floor.
+func (p *policy) linesIn(plans []*limits.Plan, caller *identify.Caller) []limits.Line {
+	var all []*limits.Compiled
+	for _, plan := range plans {
+		all = append(all, p.sets.For(plan, &caller.Payer).Limits...)
+	}
+	return limits.Holdings(&caller.Payer, append(all, limits.RetryFloor))
+}
+
+// ownLines keeps the buckets that nobody else pays into.
+func ownLines(lines []limits.Line, id *identity.Identity) []limits.Line {
+	return slices.DeleteFunc(lines, func(l limits.Line) bool {
+		if l.Owner == id.Caller {
+			return isOrg(id)
+		}
+		keyedOnIt := l.Key != nil && (isOrg(id) || id.Source == identity.SourceAddress)
+		return !keyedOnIt
+	})
+}
+
+func bucketsOf(lines []limits.Line) []limiter.Bucket {
+	var buckets []limiter.Bucket
+	for _, l := range lines {
+		buckets = append(buckets, l.Bucket(l.Owner, 0))
+	}
+	return buckets
 }

@@ -7,6 +7,10 @@ type Answer struct {
 	Status int
 	// Failed is true for a [FailedStatus], and for a failure in disguise.
 	Failed bool
+	// Arguments is Request.Arguments, if that was learned only while the request was
+	// served. That is too late to call it a repeat, so a run of the service's own
+	// failures counts as a loop instead, if each repeated its arguments.
+	Arguments uint64
 }
 
 // transient reports a failure that says "not now" rather than "not this".

@@ -32,41 +32,32 @@ func attempt(value string) int {
 	return n
 }
 
-// A fingerprint is what tells one request from another. It is taken before the
-// handler can change the request, and hashed only if there is a failure about.
-type fingerprint struct {
-	method, host, path, query string
-	idempotencyKey            string
-	repeatable                bool
-	// late says that the arguments were learned after the request began.
-	late      bool
-	operation Operation
-}
+// A Request is what tells one request from another. Make it before the handler can
+// change the request.
+type Request struct {
+	_ [0]func()
 
-// An Operation is what a request asks for, in a protocol whose method and path do not
-// tell. Failures are then counted for each Name.
-type Operation struct {
-	_ struct{}
+	Method, Host, Path, Query string
+	// Marked says that the client calls the request a retry.
+	Marked bool
+	// IdempotencyKey and Repeatable are as [IdempotencyKey] returns them.
+	IdempotencyKey string
+	Repeatable     bool
 
-	Name string
-	// Arguments is a hash that is the same for a repeat. If it is not known before the
-	// request is served, leave it zero and call [Attempt.SetArguments] after.
+	// Operation is what the request asks for, in a protocol whose method and path do
+	// not tell. Failures are then counted for each operation.
+	Operation string
+	// Arguments is a hash that is the same for a repeat of the operation. It takes the
+	// place of IdempotencyKey. It is zero if it is not known yet.
 	Arguments uint64
 }
 
-func (f *fingerprint) take(r *http.Request, op Operation) {
-	f.method, f.host, f.path, f.query, f.operation = r.Method, r.Host, r.URL.Path, r.URL.RawQuery, op
-	if f.repeatable = op.Arguments != 0; !f.repeatable {
-		f.idempotencyKey, f.repeatable = IdempotencyKey(r)
-	}
-}
-
-// SetArguments gives the hash of an [Operation]'s arguments once they have been read, and
-// before [Tracker.Served]. That is too late to call the request a repeat, so a run of the
-// service's own failures counts as a loop instead, if each repeated its arguments.
-func (a *Attempt) SetArguments(hash uint64) {
-	if f := &a.request; !f.repeatable && f.operation.Name != "" {
-		f.operation.Arguments, f.repeatable, f.late = hash, true, true
+// RequestOf describes r, with no Operation.
+func RequestOf(r *http.Request) Request {
+	key, repeatable := IdempotencyKey(r)
+	return Request{
+		Method: r.Method, Host: r.Host, Path: r.URL.Path, Query: r.URL.RawQuery,
+		Marked: Marked(r.Header), IdempotencyKey: key, Repeatable: repeatable,
 	}
 }
 
@@ -81,22 +72,26 @@ func IdempotencyKey(r *http.Request) (key string, repeatable bool) {
 	return key, key != ""
 }
 
-// repeatKey identifies the very same request.
-func (f *fingerprint) repeatKey(seed maphash.Seed, caller uint64) (uint64, bool) {
-	if !f.repeatable {
-		return 0, false
+// repeatKey identifies the very same request, if that can be recognised.
+func (r *Request) repeatKey(seed maphash.Seed, caller uint64) (key uint64, ok bool) {
+	switch {
+	case r.Arguments != 0:
+		return mix(seed, caller^r.Arguments, r.Method, r.hostName(), r.Path, r.Query, r.Operation), true
+	case r.Repeatable:
+		return mix(seed, caller, r.Method, r.hostName(), r.Path, r.Query, r.Operation, r.IdempotencyKey), true
 	}
-	return mix(seed, caller^f.operation.Arguments, f.method, f.hostName(), f.path, f.query, f.idempotencyKey, f.operation.Name), true
+	return 0, false
 }
 
-func (f *fingerprint) endpointKey(seed maphash.Seed, caller uint64) uint64 {
+func (r *Request) endpointKey(seed maphash.Seed, caller uint64) uint64 {
 	var buf [maxEndpoint]byte
-	return mix(seed, ^caller^maphash.Bytes(seed, appendShape(buf[:0], f.path)), f.method, f.hostName(), f.operation.Name)
+	shape := maphash.Bytes(seed, appendShape(buf[:0], r.Path))
+	return mix(seed, ^caller^shape, r.Method, r.hostName(), r.Operation)
 }
 
 // hostName is the same for every spelling of a host.
-func (f *fingerprint) hostName() string {
-	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: f.host}).Hostname(), "."))
+func (r *Request) hostName() string {
+	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), "."))
 }
 
 func mix(seed maphash.Seed, key uint64, parts ...string) uint64 {

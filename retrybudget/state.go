@@ -48,9 +48,10 @@ const (
 // A callerState is a caller's credit, and the refusals that it may come back from.
 type callerState struct {
 	// returnAt is when the first of the outstanding refusals is waited out.
-	returnAt     moment
-	period       uint32
-	fresh, older uint32
+	returnAt moment
+	period   uint32
+	// fresh and older are negative when overdrawn.
+	fresh, older int32
 	refusals     uint16
 	// backoffs is how many marked retries the service's own failures have paid for.
 	// backoffAt tells the second of the last from its neighbours, and is then not zero.
@@ -78,20 +79,25 @@ func (s *callerState) age(now moment) {
 	}
 }
 
-func (s *callerState) earn(credit uint32, now moment) {
+// mostCredit bounds each period's credit and debt, so that sums of them fit.
+const mostCredit = math.MaxInt32 / 4
+
+func (s *callerState) earn(credit int32, now moment) {
 	s.age(now)
-	s.fresh = min(s.fresh+credit, math.MaxInt32)
+	s.fresh = min(s.fresh+credit, mostCredit)
 }
 
-func (s *callerState) spend(now moment) bool {
+func (s callerState) hasCredit(now moment) bool {
 	s.age(now)
-	if s.fresh+s.older < wholeRetry {
-		return false
-	}
-	fromOlder := min(s.older, wholeRetry)
+	return s.fresh+s.older >= wholeRetry
+}
+
+// spend takes one retry, from the older credit first.
+func (s *callerState) spend(now moment) {
+	s.age(now)
+	fromOlder := min(max(s.older, 0), wholeRetry)
 	s.older -= fromOlder
-	s.fresh -= wholeRetry - fromOlder
-	return true
+	s.fresh = max(s.fresh-(wholeRetry-fromOlder), -mostCredit)
 }
 
 func (s *callerState) expectsReturn(now moment) bool {
@@ -105,13 +111,9 @@ func (s *callerState) noteRefusal(returnAt, now moment) {
 	s.refusals, s.returnAt = min(s.refusals+1, math.MaxInt16), min(s.returnAt, returnAt)
 }
 
-func (s *callerState) redeemRefusal(now moment) bool {
-	if !s.expectsReturn(now) || now < s.returnAt {
-		return false
-	}
-	s.refusals--
-	return true
-}
+func (s *callerState) hasWaited(now moment) bool { return s.expectsReturn(now) && now >= s.returnAt }
+
+func (s *callerState) redeemRefusal() { s.refusals -= min(s.refusals, 1) }
 
 func (s *callerState) worth(period uint32, now moment) (worth int64) {
 	switch {
@@ -120,6 +122,7 @@ func (s *callerState) worth(period uint32, now moment) (worth int64) {
 	case period == s.period+1:
 		worth = int64(s.fresh)
 	}
+	worth = max(worth, -worth) // a debt is as well worth keeping
 	if s.expectsReturn(now) {
 		worth += wholeRetry
 	}

@@ -20,9 +20,11 @@ import (
 func Example() {
 	tracker, now := retrybudget.New(retrybudget.Config{}), time.Now()
 	for _, status := range []int{503, 200, 200} {
-		attempt := tracker.Begin("account:acme", httptest.NewRequest(http.MethodGet, "/report", nil), now)
+		request := retrybudget.RequestOf(httptest.NewRequest(http.MethodGet, "/report", nil))
+		attempt := tracker.Classify("account:acme", &request, now)
 		fmt.Printf("cause %q, needs the floor: %v\n", attempt.Cause, attempt.NeedsFloor())
-		tracker.Served(&attempt, retrybudget.Answer{Status: status, Failed: retrybudget.FailedStatus(status)}, 0.08, now)
+		tracker.Admitted(&attempt)
+		tracker.Served(&attempt, &request, retrybudget.Answer{Status: status, Failed: retrybudget.FailedStatus(status)}, 0.08, now)
 	}
 	// Output:
 	// cause "", needs the floor: false
@@ -49,10 +51,15 @@ func get(target string, headers ...string) *http.Request {
 
 func marked() *http.Request { return get("/", "X-Stainless-Retry-Count", "1") }
 
+func (g *rig) classify(r *http.Request) *retrybudget.Attempt {
+	return new(g.Classify(g.caller, new(retrybudget.RequestOf(r)), g.Now()))
+}
+
 func (g *rig) serve(r *http.Request, status int) *retrybudget.Attempt {
-	a := g.Begin(g.caller, r, g.Now())
-	g.Served(&a, retrybudget.Answer{Status: status, Failed: retrybudget.FailedStatus(status)}, 0.08, g.Now())
-	return &a
+	a := g.classify(r)
+	g.Admitted(a)
+	g.Served(a, new(retrybudget.RequestOf(r)), retrybudget.Answer{Status: status, Failed: retrybudget.FailedStatus(status)}, 0.08, g.Now())
+	return a
 }
 
 func TestMarkers(t *testing.T) {
@@ -113,8 +120,7 @@ func TestCreditIsTheRatioAndExpires(t *testing.T) {
 			g.serve(get("/"), 200)
 		}
 		g.Step(idle)
-		undone := g.Begin("a", marked(), g.Now())
-		g.Abandon(&undone, g.Now())
+		g.classify(marked()) // which spends nothing
 		for !g.serve(marked(), 200).NeedsFloor() {
 			n++
 		}
@@ -125,11 +131,29 @@ func TestCreditIsTheRatioAndExpires(t *testing.T) {
 	assert.Zero(t, onCredit(10*time.Minute))
 }
 
+func TestRetriesThatOverdrawTheCreditRepayIt(t *testing.T) {
+	g := newRig()
+	earnOne := func() {
+		for range 13 {
+			g.serve(get("/"), 200)
+		}
+	}
+	earnOne()
+	together := []*retrybudget.Attempt{g.classify(marked()), g.classify(marked())}
+	for _, a := range together {
+		require.False(t, a.NeedsFloor())
+		g.Admitted(a)
+	}
+	earnOne()
+	assert.True(t, g.classify(marked()).NeedsFloor())
+	earnOne()
+	assert.False(t, g.classify(marked()).NeedsFloor())
+}
+
 func TestWaitingExcusesOneMarkedRetry(t *testing.T) {
 	g := newRig()
 	g.serve(get("/broken"), 400)
-	refused := g.Begin("a", get("/"), g.Now())
-	g.Refused(&refused, 3*time.Second, g.Now())
+	g.Refused(g.classify(get("/")), 3*time.Second)
 	g.Step(2 * time.Second)
 	assert.Equal(t, retrybudget.CauseDeclared, g.serve(marked(), 200).Cause)
 	g.Step(time.Second)
@@ -179,7 +203,9 @@ func TestAWaitStaysTrueWhenTheClockStepsBack(t *testing.T) {
 	g := newRig()
 	g.serve(get("/"), 503)
 	g.Step(-time.Hour)
-	early := g.Begin("a", get("/"), g.Now()).Early
+	refused := g.classify(get("/"))
+	g.Refused(refused, 0)
+	early := refused.Early
 	require.Equal(t, 5*time.Second, early)
 	g.Step(early)
 	assert.Empty(t, g.serve(get("/"), 200).Cause)

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -83,7 +82,7 @@ func (i interceptor) serve(ctx context.Context, method string, call rpc, next fu
 		answer.Status = http.StatusOK // hanging up is how a caller ends a stream
 	} else {
 		// An error is a failure even if its code is zero.
-		answer.Status = rpccode.Status(cmp.Or(connect.CodeOf(err), connect.CodeUnknown))
+		answer.Status = middleware.RPCStatus(uint32(cmp.Or(connect.CodeOf(err), connect.CodeUnknown)))
 	}
 	return err
 }

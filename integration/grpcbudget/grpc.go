@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -65,7 +64,7 @@ func serve(ctx context.Context, m *middleware.Middleware, method string, next fu
 	if errors.Is(ctx.Err(), context.Canceled) {
 		answer.Status = http.StatusOK // hanging up is how a caller ends a stream
 	} else {
-		answer.Status = rpccode.Status(status.Code(err))
+		answer.Status = middleware.RPCStatus(uint32(status.Code(err)))
 	}
 	return err
 }

@@ -65,3 +65,12 @@ func embedded(addr netip.Addr) (_ netip.Addr, ok bool) {
 	client := netip.AddrFrom4(v4)
 	return client, v4[0] != 0 && client.IsGlobalUnicast() && !client.IsPrivate()
 }
+
+// Site returns the IPv6 /48 of a client that is metered by its /64. One party often has
+// all of it.
+func Site(addr netip.Addr) (_ netip.Prefix, ok bool) {
+	if !addr.Is6() || Metered(addr).Bits() != 64 {
+		return netip.Prefix{}, false
+	}
+	return netip.PrefixFrom(addr, 48).Masked(), true
+}

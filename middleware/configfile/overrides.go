@@ -83,15 +83,7 @@ func quotaNames(cfg *middleware.Config, tier identity.Tier) []string {
 	}
 	names := callerLimits("", cfg.Tiers[tier].Limits)
 	if len(names) == 0 && !cfg.Tiers[tier].Unmetered {
-		specs := limits.Defaults(false)[tier]
-		if isForPasses(cfg, tier) {
-			specs = limits.VisitorDefaults(false)
-		}
-		for _, s := range specs {
-			if s.Per == limits.PerCaller {
-				names = append(names, s.Name)
-			}
-		}
+		names = defaultLimits(cfg, tier)
 	}
 	for _, r := range cfg.Routes {
 		own := callerLimits(r.Name+"/", r.Tiers[tier].Limits)
@@ -102,6 +94,23 @@ func quotaNames(cfg *middleware.Config, tier identity.Tier) []string {
 	}
 	for _, g := range cfg.Guards {
 		names = append(names, callerLimits(g.Name+"/", g.Limits)...)
+	}
+	return names
+}
+
+// defaultLimits names those that a built-in tier has for each caller.
+func defaultLimits(cfg *middleware.Config, tier identity.Tier) (names []string) {
+	builtIn := limits.Defaults(false)
+	if isForPasses(cfg, tier) {
+		builtIn = append(builtIn, limits.Visitors(false))
+	}
+	for _, t := range builtIn {
+		if t.Name != tier {
+			continue
+		}
+		for _, l := range t.Limits.Only(limits.PerCaller) {
+			names = append(names, l.Name)
+		}
 	}
 	return names
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestFields(t *testing.T) {
-	limit := &limits.Limit{Label: "minute", Spec: limits.Spec{Name: "minute", Quota: 20}}
+	limit := &limits.Compiled{Label: "minute", Limit: limits.Limit{Name: "minute", Quota: 20}}
 	now := time.Unix(1000, 1)
 	passed := limiter.State{Remaining: 7, Reset: 30 * time.Second}
 	for name, c := range map[string]struct {
@@ -33,8 +33,7 @@ func TestFields(t *testing.T) {
 			"Ratelimit": {`"minute";r=7;t=30;a=7;w=30`}, "X-Ratelimit-Limit": {"20"}, "X-Ratelimit-Remaining": {"7"}, "X-Ratelimit-Reset": {"1031"},
 		}},
 	} {
-		var f advertise.Fields
-		f.SetLeft(limit, c.state, now, c.style)
+		f := c.style.Left(limit, c.state, now)
 		got := http.Header{}
 		f.AddTo(got)
 		require.Equal(t, c.want, got, name)

@@ -209,7 +209,7 @@ func TestLongBodies(t *testing.T) {
 		require.Equal(t, c.want, w.End(), name)
 		require.True(t, c.body == sent.Body.String(), name)
 		require.Equal(t, c.direct, sent.direct > 0, name)
-		start, size := w.Body()
+		start, size := w.Content().Start, w.Content().Size
 		require.Contains(t, string(start), `{"pad":"xxx`, name)
 		require.Equal(t, []int{len(c.body), len(c.body)}, []int{int(n), int(size)}, name)
 	}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/botbudget/botbudget/internal/rpccode"
 	"github.com/botbudget/botbudget/middleware/internal/answer/internal/jsonscan"
+	"github.com/botbudget/botbudget/middleware/internal/rpccode"
 )
 
 func statusOfCode(code string) int {

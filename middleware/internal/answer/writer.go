@@ -58,9 +58,25 @@ type Reading struct {
 	HasCost bool
 }
 
-// Body returns the first bytes of the body, and how many were written in all.
-// After End, the first bytes of a body that was inflated are the inflated ones.
-func (w *Writer) Body() (start []byte, size int64) { return w.start.buf[:w.start.n], w.size }
+// Content describes an answer's body.
+type Content struct {
+	Type string
+	// Start is the first bytes of the body, of Size in all.
+	Start []byte
+	Size  int64
+	// AllowsCORS reports a field that only the answer to a preflight has.
+	AllowsCORS bool
+}
+
+// Content describes what was written. After End, the first bytes of a body that was
+// inflated are the inflated ones.
+func (w *Writer) Content() Content {
+	h := w.Header()
+	return Content{
+		Type: h.Get("Content-Type"), Start: w.start.buf[:w.start.n], Size: w.size,
+		AllowsCORS: h["Access-Control-Allow-Methods"] != nil || h["Access-Control-Allow-Headers"] != nil,
+	}
+}
 
 // Returned notes that the handler returned, which sends a 200 if nothing else
 // was sent.

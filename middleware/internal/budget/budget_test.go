@@ -9,81 +9,133 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
+	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/retrybudget"
 	"github.com/botbudget/botbudget/signature"
 )
 
 var (
-	now = time.Unix(1_800_000_000, 0)
-	get = httptest.NewRequest(http.MethodGet, "/", nil)
+	start  = time.Unix(1_800_000_000, 0)
+	caller = &identify.Caller{Payer: limits.Payer{Identity: identity.Identity{Caller: "account:a"}}}
 )
 
-func newMeter() *budget.Meter {
-	return &budget.Meter{Ledger: ledger.New(ledger.Config{}), Retries: retrybudget.New(retrybudget.Config{})}
+type rig struct {
+	budget.Meter
+	req request.Request
+}
+
+func newRig() *rig {
+	g := &rig{req: request.Request{HTTP: httptest.NewRequest(http.MethodGet, "/", nil), Now: start}}
+	g.Ledger, g.Retries = ledger.New(ledger.Config{}), retrybudget.New(retrybudget.Config{})
+	g.Now = func() time.Time { return g.req.Now }
+	return g
+}
+
+func (g *rig) charge(claim budget.Claim) (*budget.Receipt, *refusal.Refusal) {
+	receipt, why := g.Charge(&g.req, caller, claim)
+	g.Record(&g.req, caller, &receipt, why)
+	return &receipt, why
+}
+
+// left returns the RateLimit field of a request that costs 1.
+func (g *rig) left() string {
+	receipt, _ := g.charge(claim(1))
+	fields, h := receipt.Fields(advertise.Style{}, g.req.Now), http.Header{}
+	fields.AddTo(h)
+	return h.Get("RateLimit")
+}
+
+func under(c budget.Claim, terms budget.Terms, stated ...limits.Limit) budget.Claim {
+	plan := limits.NewPlan(limits.Tier{Limits: limits.ListOf(stated)}, "", nil)
+	_ = c.Add(limits.NewSets().For(plan, &caller.Payer), terms, nil, &caller.Payer) // no limit has a key
+	return c
 }
 
 // claim asks for cost, under limits of 10 a minute and 12 an hour.
 func claim(cost int64) budget.Claim {
-	payer := limits.Payer{Identity: &identity.Identity{Caller: "account:a"}}
-	plan := limits.NewPlan("", identity.TierAccount, []limits.Spec{
-		{Name: "minute", Quota: 10, Window: time.Minute, Per: limits.PerCaller, Unit: limits.UnitCost},
-		{Name: "hour", Quota: 12, Window: time.Hour, Per: limits.PerCaller, Unit: limits.UnitCost},
-	}, nil)
-	c := budget.Claim{Caller: payer.Caller, Cost: cost}
-	_ = c.Add(payer, plan.For(payer).Limits, budget.Terms{Shadow: c.Shadow}, nil)
-	return c
+	return under(budget.Claim{Cost: cost}, budget.Terms{},
+		limits.Limit{Name: "minute", Quota: 10, Window: time.Minute}, limits.Limit{Name: "hour", Quota: 12, Window: time.Hour})
 }
 
-func take(m *budget.Meter, claim budget.Claim, at time.Time) budget.Charge {
-	c := budget.Charge{Claim: claim}
-	m.Take(&c, get, retrybudget.Operation{}, at)
-	return c
-}
-
-func TestTakeChargesAllLimitsOrNone(t *testing.T) {
-	m := newMeter()
+func TestChargeTakesFromAllLimitsOrNone(t *testing.T) {
+	g := newRig()
 	for i, step := range []struct {
 		cost            int64
-		verdict         budget.Verdict
+		reason          refusal.Reason
 		limit, violated string
 	}{
-		{11, budget.CostTooHigh, "minute", "minute"},
-		{8, "", "minute", ""},
-		{3, budget.Spent, "minute", "minute"},
-		{5, budget.Spent, "hour", "minute,hour"},
-		{2, "", "minute", ""},
+		{11, refusal.CostTooHigh, "minute", "minute"},
+		{cost: 8},
+		{3, refusal.Quota, "minute", "minute"},
+		{5, refusal.Quota, "hour", "minute,hour"},
+		{cost: 2},
 	} {
-		c := take(m, claim(step.cost), now)
-		require.Equal(t, step.verdict, c.Verdict, i)
-		require.Equal(t, step.limit, c.Item.Name, i)
-		require.Equal(t, step.violated, c.Violated, i)
-		require.Equal(t, step.verdict == budget.Spent, c.State.Wait > 0, i)
+		receipt, why := g.charge(claim(step.cost))
+		require.Equal(t, step.reason == "", receipt.Granted(), i)
+		if step.reason == "" {
+			require.Nil(t, why, i)
+			continue
+		}
+		require.Equal(t, step.reason, why.Reason, i)
+		require.Equal(t, step.limit, why.Limit.Name, i)
+		require.Equal(t, step.violated, why.Violated, i)
+		require.Equal(t, step.reason == refusal.Quota, why.Wait > 0, i)
 	}
+}
+
+func TestALimitOnTrialNeitherFreesNorCountsARequest(t *testing.T) {
+	g := newRig()
+	both := func(cost int64) budget.Claim {
+		return under(claim(cost), budget.Terms{Trial: true}, limits.Limit{Name: "trial", Quota: 11, Window: 24 * time.Hour})
+	}
+	_, why := g.charge(both(8))
+	require.Nil(t, why)
+	_, why = g.charge(both(3))
+	require.True(t, why.Enforced())
+
+	g.req.Now = start.Add(time.Hour)
+	_, why = g.charge(both(3))
+	require.Nil(t, why, "the refusal took nothing from the limit on trial")
+	receipt, why := g.charge(both(3))
+	require.True(t, why.Trial)
+	require.True(t, receipt.Granted())
+	require.Contains(t, g.left(), `"minute";r=3;`)
 }
 
 func TestSettleReplacesTheEstimate(t *testing.T) {
-	for actual, left := range map[int64]int64{0: 9, 5: 4, 8: 1} {
-		m := newMeter()
-		c := take(m, claim(5), now)
-		m.Settle(t.Context(), &c, budget.Result{Cost: actual}, now, func() time.Time { return now })
-		next := take(m, claim(1), now)
-		require.Equal(t, left, next.State.Remaining, "actual cost %d", actual)
+	for actual, left := range map[int64]string{0: ";r=9;", 5: ";r=4;", 8: ";r=1;"} {
+		g := newRig()
+		receipt, _ := g.charge(claim(5))
+		g.Settle(&g.req, receipt, budget.Result{Cost: actual})
+		require.Contains(t, g.left(), left, "actual cost %d", actual)
 	}
 }
 
-func TestANonceIsSpentOnlyByAGrantedClaim(t *testing.T) {
-	m, signed := newMeter(), claim(5)
-	signed.Once = &signature.Result{Nonce: "n", Created: now, Expires: now.Add(24 * time.Hour)}
-	take(m, claim(10), now)
-	require.Equal(t, budget.Spent, take(m, signed, now).Verdict)
+func TestCancelGivesAllBack(t *testing.T) {
+	g := newRig()
+	receipt, _ := g.charge(claim(5))
+	g.Cancel(&g.req, receipt)
+	require.Contains(t, g.left(), ";r=9;")
+}
 
-	later := now.Add(time.Hour)
-	first, second := take(m, signed, later), take(m, signed, later)
-	require.Empty(t, first.Verdict)
+func TestANonceIsSpentOnlyByAGrantedClaim(t *testing.T) {
+	g, signed := newRig(), claim(5)
+	signed.Once = &signature.Result{Nonce: "n", Created: start, Expires: start.Add(24 * time.Hour)}
+	g.charge(claim(10))
+	_, why := g.charge(signed)
+	require.Equal(t, refusal.Quota, why.Reason)
+
+	g.req.Now = start.Add(time.Hour)
+	first, why := g.charge(signed)
+	require.Nil(t, why)
 	require.False(t, first.Replayed)
+	second, _ := g.charge(signed)
 	require.True(t, second.Replayed)
-	require.True(t, second.OnlyForProof)
+	require.False(t, second.Granted())
 }

@@ -2,110 +2,151 @@ package budget
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 
 	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/signature"
 )
 
-// A Claim is what a request asks for.
+// A Claim is what a request asks of the budgets. The zero Claim asks nothing.
 type Claim struct {
-	Caller string
-	// Visitor says that the caller has other buckets without its pass.
-	Visitor bool
-	Cost    int64
-	// Shadow says that the request's own route carries out no refusal.
-	Shadow bool
-	// CountRetries puts the request under the retry budget, where a first attempt
-	// earns RetryRatio of a retry.
-	CountRetries bool
-	RetryRatio   float64
+	Cost int64
+	// Retries is nil unless the request is under the retry budget.
+	Retries *RetryRule
 	// Once is a signature whose nonce must be new, or nil.
 	Once *signature.Result
 
-	// items has the caller's own limits first, for the fallback.
-	items []limits.Item
-	own   int
+	// enforced holds the limits that can refuse, and trial those in shadow mode.
+	enforced, trial lines
+	// field is the members of RateLimit-Policy.
+	field string
+}
+
+// A RetryRule puts requests under the retry budget.
+type RetryRule struct {
+	// Ratio is the share of a retry that a first attempt earns.
+	Ratio float64
+	// Trial says that the rule is in shadow mode.
+	Trial bool
 }
 
 // Terms are how a request is under a set of limits.
 type Terms struct {
 	// Fixed is what it costs there, if that is not the claim's Cost.
 	Fixed int64
-	// Shadow says that their refusals are not carried out.
-	Shadow bool
+	// Trial says that the limits are in shadow mode.
+	Trial bool
 }
 
-// Add puts the claim under more limits. If r cannot be read for a limit's key, that
-// limit is keyed on the caller, and the error says why.
-func (c *Claim) Add(payer limits.Payer, set []*limits.Limit, terms Terms, r *http.Request) (err error) {
-	earlier := len(c.items) > 0
-	for _, l := range set {
-		var keys []string
-		if l.Key != nil {
-			var unread error
-			keys, unread = l.Key.Owners(r, payer.Identity)
-			err = cmp.Or(err, unread)
-		}
-		if len(keys) == 0 {
-			c.put(l, l.Owner(payer), terms, earlier)
-		}
-		for _, owner := range keys {
-			c.put(l, owner, terms, earlier)
-		}
+// Add puts the claim under more limits, at its Cost. If the request cannot be read for a limit's key,
+// that limit is keyed on the caller, and the error says why.
+func (c *Claim) Add(set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer) error {
+	added, err := linesOf(set, terms.Fixed, c.Cost, req, payer)
+	if terms.Trial {
+		c.trial = c.trial.with(added)
+		return err
+	}
+	c.enforced = c.enforced.with(added)
+	if terms.Fixed == 0 {
+		c.field = joinMembers(c.field, set.Field)
 	}
 	return err
 }
 
-// put adds one bucket. shared says that the claim may have it already.
-func (c *Claim) put(l *limits.Limit, owner string, terms Terms, shared bool) {
-	c.items = append(c.items, limits.Item{})
-	last := len(c.items) - 1
-	it := &c.items[last]
-	it.Limit, it.Owner, it.Fixed, it.Shadow = l, owner, terms.Fixed, terms.Shadow
-	switch {
-	case shared && c.merge(it):
-		c.items = c.items[:last]
-	case !l.Per.IsOneParty():
-	case c.own < last:
-		c.items = slices.Insert(c.items[:last], c.own, *it)
-		fallthrough
-	default:
-		c.own++
-	}
-}
-
-// merge reports whether an earlier item pays into the last one's bucket, which is then
-// charged the larger amount.
-func (c *Claim) merge(it *limits.Item) bool {
-	for i := range len(c.items) - 1 {
-		if held := &c.items[i]; held.SameBucket(it) {
-			if held.Shadow = held.Shadow && it.Shadow; it.Amount(c.Cost) > held.Amount(c.Cost) {
-				held.Fixed = it.Fixed
-			}
-			return true
+// linesOf returns the buckets of a set of limits that the request pays into.
+func linesOf(set *limits.Set, fixed, cost int64, req *request.Request, payer *limits.Payer) (found lines, err error) {
+	found = make(lines, 0, len(set.Limits))
+	for _, l := range set.Limits {
+		line := limits.Line{Compiled: l, Owner: l.Owner(payer), Fixed: fixed}
+		line.Reserved = l.Reserve(line.CostOf(cost))
+		var owners []string
+		if l.Key != nil {
+			var unread error
+			owners, unread = l.Key.Owners(req.Own(), &payer.Identity)
+			err = cmp.Or(err, unread)
+		}
+		if len(owners) == 0 {
+			found = append(found, line)
+		}
+		for _, owner := range owners {
+			line.Owner = owner
+			found = append(found, line)
 		}
 	}
-	return false
+	return found, err
+}
+
+func joinMembers(list, more string) string {
+	if list == "" || more == "" {
+		return list + more
+	}
+	return list + ", " + more
 }
 
 // Empty reports whether the claim is under no limit.
-func (c *Claim) Empty() bool { return len(c.items) == 0 }
+func (c *Claim) Empty() bool { return len(c.enforced)+len(c.trial) == 0 }
 
-// Enforced reports whether any of the claim's limits can refuse it.
-func (c *Claim) Enforced() bool {
-	return slices.ContainsFunc(c.items, func(it limits.Item) bool { return !it.Shadow })
+// EnforcedOnly returns the claim of a request that shadow mode would have refused
+// already. The limits on trial must not count it, and those that are enforced must.
+func (c Claim) EnforcedOnly() Claim {
+	if len(c.enforced) == 0 {
+		return Claim{}
+	}
+	c.trial = nil
+	if c.Retries != nil && c.Retries.Trial {
+		c.Retries = nil
+	}
+	return c
 }
 
-// DropShadow leaves the limits that are enforced. It is for a request that shadow
-// mode would have refused, which those in shadow mode must not count.
-func (c *Claim) DropShadow() {
-	all := slices.Clone(c.items)
-	c.items, c.own, c.CountRetries = c.items[:0], 0, c.CountRetries && !c.Shadow
-	for _, it := range all {
-		if !it.Shadow {
-			c.put(it.Limit, it.Owner, Terms{Fixed: it.Fixed}, false)
+// lines are buckets that are charged together, each once.
+type lines []limits.Line
+
+// with returns all of both. A bucket that is in both is charged the larger amount.
+func (ls lines) with(more lines) lines {
+	if len(ls) == 0 {
+		return more
+	}
+	for _, l := range more {
+		i := ls.index(&l)
+		switch {
+		case i < 0:
+			ls = append(ls, l)
+		case l.Reserved > ls[i].Reserved:
+			ls[i].Fixed, ls[i].Reserved = l.Fixed, l.Reserved
 		}
 	}
+	return ls
+}
+
+// without returns the lines whose buckets are not among the others.
+func (ls lines) without(others lines) lines {
+	return slices.DeleteFunc(ls, func(l limits.Line) bool { return others.index(&l) >= 0 })
+}
+
+func (ls lines) index(l *limits.Line) int {
+	for i := range ls {
+		if ls[i].SameBucket(l) {
+			return i
+		}
+	}
+	return -1
+}
+
+// putOwnFirst moves the caller's own buckets to the front, where the fallback finds them,
+// and counts them.
+func (ls lines) putOwnFirst() (own int) {
+	for i := range ls {
+		if !ls[i].Own {
+			continue
+		}
+		if own < i {
+			l := ls[i]
+			copy(ls[own+1:], ls[own:i])
+			ls[own] = l
+		}
+		own++
+	}
+	return own
 }

@@ -1,100 +1,92 @@
 package budget
 
 import (
-	"context"
-	"net/http"
-	"time"
+	"slices"
 
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
-// A Result is how a request that was granted turned out.
+// A Result is how a request that was served turned out.
 type Result struct {
 	retrybudget.Answer
 	// Unanswered says that the service gave no answer of its own, so that the
 	// request says nothing of failures.
 	Unanswered bool
 	Cost       int64
-	// Arguments is a hash of an RPC's messages, or zero.
-	Arguments uint64
 	// Waived gives the whole charge back, whatever each limit counts.
 	Waived bool
 }
 
-// Settle ends a charge that was granted at began. It corrects the cost in the
-// book that holds it, and tells the retry budget of the answer.
-func (m *Meter) Settle(ctx context.Context, c *Charge, res Result, began time.Time, now func() time.Time) {
-	m.correct(ctx, c, began, now, func(it *limits.Item) int64 {
-		if res.Waived {
-			return 0
-		}
-		return it.Owed(res.Cost, res.Status, res.Failed)
-	})
-	if c.CountRetries && !res.Unanswered {
-		// Only a failure needs its time: it dates from its end.
-		if res.Failed {
-			began = now()
-		}
-		if res.Arguments != 0 {
-			c.attempt.SetArguments(res.Arguments)
-		}
-		m.Retries.Served(&c.attempt, res.Answer, c.RetryRatio, began)
+// owed returns what the request has cost a line.
+func (res *Result) owed(l *limits.Line) int64 {
+	if res.Waived {
+		return 0
 	}
+	return l.Owed(l.CostOf(res.Cost), res.Status, res.Failed)
 }
 
-// correct makes each bucket's charge what is owed to it.
-func (m *Meter) correct(ctx context.Context, c *Charge, began time.Time, now func() time.Time, owed func(*limits.Item) int64) {
+// Settle corrects a charge to what the request really cost, and tells the retry budget of
+// the answer.
+func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
+	use := m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
+	if !r.countsRetry() || res.Unanswered {
+		return use
+	}
+	at := req.Now
+	if res.Failed {
+		at = m.Now() // a failure dates from its end
+	}
+	m.Retries.Served(&r.Attempt, &req.Retry, res.Answer, r.retries.Ratio, at)
+	return use
+}
+
+// Cancel gives back the charge for a request that will not be served under it.
+func (m *Meter) Cancel(req *request.Request, r *Receipt) StoreUse {
+	return m.Settle(req, r, Result{Waived: true, Unanswered: true})
+}
+
+// correct makes each bucket's charge what is owed to it, in the book that holds it.
+func (m *Meter) correct(req *request.Request, d *debit, res *Result) StoreUse {
 	var buckets []limiter.Bucket
-	for i := range c.states {
-		it := &c.items[i]
+	for i := range d.states {
+		l := &d.lines[i]
+		more := res.owed(l) - l.Reserved
+		if more == 0 {
+			continue
+		}
 		// A period that has ended is closed, and the next owes nothing for it.
-		if more := owed(it) - it.Amount(c.Cost); more != 0 && (it.Resets == "" || now().Sub(began) < c.states[i].Reset) {
-			buckets = append(buckets, it.Bucket(more))
+		closed := l.Resets != limiter.Rolling && m.Now().Sub(req.Now) >= d.states[i].Reset
+		if !closed {
+			buckets = append(buckets, l.Bucket(l.Owner, more))
 		}
 	}
-	if buckets != nil {
-		m.adjust(ctx, c, buckets, now())
+	if buckets == nil {
+		return StoreUse{}
 	}
+	return m.adjust(req, d.book, buckets)
 }
 
-// Bill charges a second claim for a request that was served, under c or under no
-// limit. It cannot be refused: what does not fit becomes debt.
-func (m *Meter) Bill(ctx context.Context, c *Charge, claim *Claim, res Result, now time.Time) {
-	items := claim.items
-	if c.book == ledger.Fallback {
-		items = items[:claim.own]
+// Bill charges a further claim for a request that was served under r, or under no limit.
+// It cannot be refused: what does not fit becomes debt.
+func (m *Meter) Bill(req *request.Request, r *Receipt, claim Claim, res Result) StoreUse {
+	all, book := claim.enforced.with(claim.trial), ledger.Primary
+	if r.Degraded {
+		book = ledger.Fallback
+		all = slices.DeleteFunc(all, func(l limits.Line) bool { return !l.Own })
 	}
-	buckets := make([]limiter.Bucket, len(items))
-	for i := range items {
-		buckets[i] = items[i].Bucket(items[i].Owed(claim.Cost, res.Status, res.Failed))
+	res.Cost, res.Waived = claim.Cost, false
+	var buckets []limiter.Bucket
+	for _, l := range all {
+		buckets = append(buckets, l.Bucket(l.Owner, res.owed(&l)))
 	}
-	m.adjust(ctx, c, buckets, now)
+	return m.adjust(req, book, buckets)
 }
 
-func (m *Meter) adjust(ctx context.Context, c *Charge, buckets []limiter.Bucket, now time.Time) {
-	reply := m.Ledger.Adjust(ctx, c.book, now, buckets)
-	c.Latency, c.Degraded = c.Latency+reply.Latency, c.Degraded || reply.Book == ledger.Nowhere
+func (m *Meter) adjust(req *request.Request, book ledger.Book, buckets []limiter.Bucket) StoreUse {
+	reply := m.Ledger.Adjust(req.HTTP.Context(), book, m.Now(), buckets)
+	return StoreUse{Latency: reply.Latency, Degraded: reply.Book == ledger.Nowhere}
 }
-
-// Refuse ends a charge whose refusal the caller is told of.
-func (m *Meter) Refuse(c *Charge, now time.Time) {
-	// A retry that was shed needs no excuse: the floor refills as it waits.
-	if c.CountRetries && c.State.Wait > 0 && c.Verdict != RetriesSpent {
-		m.Retries.Refused(&c.attempt, c.State.Wait, now)
-	} else {
-		m.Abandon(c, now)
-	}
-}
-
-// Excuse notes a refusal that came before any charge, so that a client which waits as
-// it was told and marks its retry is not held to have retried.
-func (m *Meter) Excuse(caller string, r *http.Request, wait time.Duration, now time.Time) {
-	attempt := m.Retries.Begin(caller, r, now)
-	m.Retries.Refused(&attempt, wait, now)
-}
-
-// Abandon ends a charge that was turned down as if it had not been made.
-func (m *Meter) Abandon(c *Charge, now time.Time) { m.Retries.Abandon(&c.attempt, now) }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
 )
 
@@ -33,16 +32,20 @@ func TestRewriteChangesOnlyTheCopy(t *testing.T) {
 
 func TestTheDefaultIsOnlyForPublicRequests(t *testing.T) {
 	plan := cachepolicy.New(cachepolicy.Requests{}, cachepolicy.Answers{SMaxAge: time.Minute, StaleWhileRevalidate: time.Second})
-	for _, c := range []struct{ method, field, source, want string }{
-		{"GET", "Accept", identity.SourceAddress, "s-maxage=60, stale-while-revalidate=1"},
-		{"GET", "Signature", identity.SourceSigner, "s-maxage=60, stale-while-revalidate=1"},
-		{"POST", "Accept", identity.SourceAddress, ""},
-		{"GET", "Cookie", identity.SourceAddress, ""},
-		{"GET", "Authorization", identity.SourceAddress, ""},
-		{"GET", "Accept", identity.SourceAccount, ""},
+	for _, c := range []struct {
+		method, field string
+		credentialed  bool
+		want          string
+	}{
+		{"GET", "Accept", false, "s-maxage=60, stale-while-revalidate=1"},
+		{"GET", "Signature", false, "s-maxage=60, stale-while-revalidate=1"},
+		{"POST", "Accept", false, ""},
+		{"GET", "Cookie", false, ""},
+		{"GET", "Authorization", false, ""},
+		{"GET", "Accept", true, ""},
 	} {
 		r := &http.Request{Method: c.method, Header: http.Header{c.field: {"x"}}}
-		require.Equal(t, c.want, plan.DefaultFor(r, &identity.Identity{Source: c.source}), c)
+		require.Equal(t, c.want, plan.DefaultFor(r, c.credentialed), c)
 	}
 }
 

@@ -14,20 +14,39 @@ import (
 	"github.com/botbudget/botbudget/problem"
 )
 
-// Requests is how a tier may use a cache; see middleware.CachePolicy.
+// Requests is how a tier may use a cache behind the middleware.
 type Requests struct {
-	IgnoreNoCache   bool
+	_ [0]func()
+
+	// IgnoreNoCache drops the request directives that bypass a cache: no-cache,
+	// no-store, max-age and min-fresh, and Pragma.
+	IgnoreNoCache bool
+	// DropQueryParams drops these parameters from the query. A name that ends in
+	// "*" is a prefix.
 	DropQueryParams []string
-	MaxStale        time.Duration
-	HitCost         *int64
+	// MaxStale asks the cache for an answer that is stale by up to this long,
+	// unless the request has a max-stale of its own.
+	MaxStale time.Duration
+	// HitCost is the most that a cache hit costs. Nil means as much as a miss.
+	HitCost *int64
 }
 
-// Answers is a route's default Cache-Control; see middleware.CacheDefaults.
-type Answers struct{ SMaxAge, StaleWhileRevalidate time.Duration }
+// Answers is a route's default Cache-Control.
+type Answers struct {
+	_ [0]func()
+
+	// SMaxAge is how long shared caches may reuse the answer.
+	SMaxAge time.Duration
+	// StaleWhileRevalidate is how long after that they may serve it while they
+	// fetch a new one.
+	StaleWhileRevalidate time.Duration
+}
 
 // Over returns a with its zero fields taken from base.
-func (a Answers) Over(base Answers) Answers {
-	return Answers{cmp.Or(a.SMaxAge, base.SMaxAge), cmp.Or(a.StaleWhileRevalidate, base.StaleWhileRevalidate)}
+func Over(a, base Answers) Answers {
+	a.SMaxAge = cmp.Or(a.SMaxAge, base.SMaxAge)
+	a.StaleWhileRevalidate = cmp.Or(a.StaleWhileRevalidate, base.StaleWhileRevalidate)
+	return a
 }
 
 // A Plan is the cache policy of one tier on one route.
@@ -62,8 +81,8 @@ func New(req Requests, ans Answers) Plan {
 
 func seconds(span time.Duration) string { return strconv.FormatInt(problem.Seconds(span), 10) }
 
-// Check records the faults of r.
-func (r Requests) Check(faults *fault.List, at fault.Path) {
+// CheckRequests records the faults of r.
+func CheckRequests(faults *fault.List, at fault.Path, r Requests) {
 	checkSpan(faults, at.Field("MaxStale"), r.MaxStale)
 	if r.HitCost != nil && *r.HitCost < 0 {
 		faults.Add(at.Field("HitCost"), fault.Number(*r.HitCost), "use 0 or more")
@@ -75,11 +94,11 @@ func (r Requests) Check(faults *fault.List, at fault.Path) {
 	}
 }
 
-// Check records the faults of a, whose zero fields stand for those of base.
-func (a Answers) Check(faults *fault.List, at fault.Path, base Answers) {
+// CheckAnswers records the faults of a, whose zero fields stand for those of base.
+func CheckAnswers(faults *fault.List, at fault.Path, a, base Answers) {
 	checkSpan(faults, at.Field("SMaxAge"), a.SMaxAge)
 	checkSpan(faults, at.Field("StaleWhileRevalidate"), a.StaleWhileRevalidate)
-	if a.StaleWhileRevalidate > 0 && a.Over(base).SMaxAge == 0 {
+	if a.StaleWhileRevalidate > 0 && Over(a, base).SMaxAge == 0 {
 		faults.Add(at.Field("SMaxAge"), "0s", "say how long an answer is fresh before it may be served stale")
 	}
 }

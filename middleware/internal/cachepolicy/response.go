@@ -5,26 +5,19 @@ import (
 	"strings"
 
 	"github.com/pquerna/cachecontrol/cacheobject"
-
-	"github.com/botbudget/botbudget/identity"
 )
 
 // DefaultFor returns the Cache-Control to fall back on, if the answer to this
 // request could be for anyone. Ask before the handler runs, since it may remove
-// the credentials that it reads.
-func (p *Plan) DefaultFor(r *http.Request, id *identity.Identity) string {
-	if p.defaults == "" || r.Method != http.MethodGet || id.Err != nil {
+// the credentials that it reads. credentialed says that a resolver may have read one.
+func (p *Plan) DefaultFor(r *http.Request, credentialed bool) string {
+	if p.defaults == "" || r.Method != http.MethodGet || credentialed {
 		return ""
 	}
 	for _, name := range [...]string{"Authorization", "Cookie", "X-Api-Key", "Api-Key"} {
 		if r.Header[name] != nil {
 			return ""
 		}
-	}
-	// Any other resolver, or one that failed, may have read a credential of its
-	// own. A signature is not one: it says who is calling, not what they may see.
-	if id.Source != identity.SourceAddress && id.Source != identity.SourceCrawler && id.Source != identity.SourceSigner && id.Issuer == "" {
-		return ""
 	}
 	return p.defaults
 }

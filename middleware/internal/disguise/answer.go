@@ -7,38 +7,28 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/botbudget/botbudget/middleware/internal/answer"
 	"github.com/botbudget/botbudget/middleware/internal/route"
 )
-
-// An Answer is as much of an answer as tells a page from an asset.
-type Answer struct {
-	Status      int
-	ContentType string
-	// Start is the first bytes of the body, of Size in all.
-	Start []byte
-	Size  int64
-	// AllowsCORS reports a field that only the answer to a preflight has.
-	AllowsCORS bool
-}
 
 // largestPreflight is far more than the "OK" or "{}" that some servers send.
 const largestPreflight = 1 << 10
 
 // IsPage reports whether a request that was taken for an asset, a preflight or an
 // ACME challenge got a page or data.
-func IsPage(r *http.Request, a Answer) bool {
-	if a.Status/100 != 2 {
+func IsPage(r *http.Request, status int, a answer.Content) bool {
+	if status/100 != 2 {
 		return false
 	}
 	if r.Method == http.MethodOptions && (a.Size == 0 || a.Size > largestPreflight || a.AllowsCORS || isMethodList(a.Start)) {
 		return a.Size > largestPreflight
 	}
-	if r.Method != http.MethodOptions && route.IsDownload(r.URL.Path) && a.Status != http.StatusPartialContent {
+	if r.Method != http.MethodOptions && route.IsDownload(r.URL.Path) && status != http.StatusPartialContent {
 		return true
 	}
 	start := bytes.ToLower(bytes.TrimSpace(a.Start))
 	ext := strings.ToLower(path.Ext(r.URL.Path))
-	mediaType, _, _ := strings.Cut(strings.ToLower(a.ContentType), ";")
+	mediaType, _, _ := strings.Cut(strings.ToLower(a.Type), ";")
 	switch mediaType = strings.TrimSpace(mediaType); mediaType {
 	case "text/html", "text/csv", "text/tab-separated-values", "text/markdown", "text/calendar", "text/event-stream",
 		"application/x-ndjson", "application/jsonl", "application/json-seq", "application/yaml", "application/x-yaml", "text/yaml",

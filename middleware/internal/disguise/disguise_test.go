@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/botbudget/botbudget/middleware/internal/answer"
 )
 
 func get(path string) *http.Request { return httptest.NewRequest(http.MethodGet, path, nil) }
@@ -30,31 +32,32 @@ func TestPagesMakeAnEndpointSuspectAndThenTheCaller(t *testing.T) {
 
 func TestIsPageGoesByTheAnswer(t *testing.T) {
 	for _, c := range []struct {
-		path string
-		Answer
-		page bool
+		path    string
+		status  int
+		content answer.Content
+		page    bool
 	}{
-		{"/a.js", Answer{Status: 200, ContentType: "text/javascript"}, false},
-		{"/a.js", Answer{Status: 200, ContentType: "Text/HTML; charset=utf-8"}, true},
-		{"/a.js", Answer{Status: 404, ContentType: "text/html"}, false},
-		{"/a.js", Answer{Status: 200, Start: []byte(`{"rows":`)}, true},
-		{"/a.js.map", Answer{Status: 200, ContentType: "application/json", Start: []byte(`{"version":3`)}, false},
-		{"/a.js.map", Answer{Status: 200, ContentType: "application/json", Start: []byte("{\n  \"version\": 3,\n")}, false},
-		{"/a.js.map", Answer{Status: 200, ContentType: "application/json", Start: []byte("\x1f\x8b\x08")}, false},
-		{"/7.map", Answer{Status: 200, ContentType: "application/json", Start: []byte(`{"version":"1.0","rows":[`)}, true},
-		{"/a.gltf", Answer{Status: 200, ContentType: "application/json", Start: []byte(`{"asset":{`)}, false},
-		{"/7.gltf", Answer{Status: 200, ContentType: "application/json", Start: []byte(`{"rows":[`)}, true},
-		{"/live.mpd", Answer{Status: 200, ContentType: "application/xml"}, false},
-		{"/live.mpd", Answer{Status: 200, ContentType: "application/dash+xml"}, false},
-		{"/a.svg", Answer{Status: 200, ContentType: "text/xml"}, false},
-		{"/a.svg", Answer{Status: 200, ContentType: "image/svg+xml"}, false},
-		{"/7.js", Answer{Status: 200, ContentType: "application/hal+xml"}, true},
-		{"/7.js", Answer{Status: 200, ContentType: "application/yaml"}, true},
-		{"/7.js", Answer{Status: 200, ContentType: "application/pdf"}, true},
-		{"/a.pdf", Answer{Status: 206, ContentType: "application/pdf"}, false},
-		{"/7.js", Answer{Status: 200, ContentType: "application/x-protobuf"}, true},
-		{"/1/2/3.pbf", Answer{Status: 200, ContentType: "application/x-protobuf"}, false},
+		{"/a.js", 200, answer.Content{Type: "text/javascript"}, false},
+		{"/a.js", 200, answer.Content{Type: "Text/HTML; charset=utf-8"}, true},
+		{"/a.js", 404, answer.Content{Type: "text/html"}, false},
+		{"/a.js", 200, answer.Content{Start: []byte(`{"rows":`)}, true},
+		{"/a.js.map", 200, answer.Content{Type: "application/json", Start: []byte(`{"version":3`)}, false},
+		{"/a.js.map", 200, answer.Content{Type: "application/json", Start: []byte("{\n  \"version\": 3,\n")}, false},
+		{"/a.js.map", 200, answer.Content{Type: "application/json", Start: []byte("\x1f\x8b\x08")}, false},
+		{"/7.map", 200, answer.Content{Type: "application/json", Start: []byte(`{"version":"1.0","rows":[`)}, true},
+		{"/a.gltf", 200, answer.Content{Type: "application/json", Start: []byte(`{"asset":{`)}, false},
+		{"/7.gltf", 200, answer.Content{Type: "application/json", Start: []byte(`{"rows":[`)}, true},
+		{"/live.mpd", 200, answer.Content{Type: "application/xml"}, false},
+		{"/live.mpd", 200, answer.Content{Type: "application/dash+xml"}, false},
+		{"/a.svg", 200, answer.Content{Type: "text/xml"}, false},
+		{"/a.svg", 200, answer.Content{Type: "image/svg+xml"}, false},
+		{"/7.js", 200, answer.Content{Type: "application/hal+xml"}, true},
+		{"/7.js", 200, answer.Content{Type: "application/yaml"}, true},
+		{"/7.js", 200, answer.Content{Type: "application/pdf"}, true},
+		{"/a.pdf", 206, answer.Content{Type: "application/pdf"}, false},
+		{"/7.js", 200, answer.Content{Type: "application/x-protobuf"}, true},
+		{"/1/2/3.pbf", 200, answer.Content{Type: "application/x-protobuf"}, false},
 	} {
-		assert.Equal(t, c.page, IsPage(get(c.path), c.Answer), "%+v", c)
+		assert.Equal(t, c.page, IsPage(get(c.path), c.status, c.content), "%+v", c)
 	}
 }

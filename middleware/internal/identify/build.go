@@ -1,6 +1,7 @@
 package identify
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"net/netip"
 	"slices"
@@ -36,6 +37,8 @@ type Spec struct {
 	NetworkLookup func(netip.Addr) string
 	NetworkRanges []iprange.Source
 
+	// Tiers lists the policy's tiers.
+	Tiers []identity.Tier
 	// CheckTier records a tier that the policy does not have.
 	CheckTier func(fault.Path, identity.Tier) bool
 }
@@ -48,26 +51,29 @@ type Placed struct {
 
 type builder struct {
 	Spec
-	faults  *fault.List
-	lookups *Lookups
+	faults   *fault.List
+	lookups  *Lookups
+	crawlers *crawler.Table
 }
 
 // New returns the Identifier that spec describes. It must not be used if any fault
 // was recorded.
 func New(faults *fault.List, spec Spec, lookups *Lookups) *Identifier {
-	b := builder{spec, faults, lookups}
-	id := &Identifier{
-		lookups:  lookups,
-		addrs:    b.addressFinder(),
-		crawlers: crawler.Compile(faults, fault.At("Crawlers", "Extra"), spec.Crawlers),
-		networks: iprange.NewNetworks(faults, fault.At("Networks", "Ranges"), spec.NetworkLookup, spec.NetworkRanges, lookups.Ranges),
-	}
-	id.chain = b.chain(id.crawlers)
-	for offered := range allProofs + 1 {
-		id.chains[offered] = within(id.chain, offered)
+	b := builder{Spec: spec, faults: faults, lookups: lookups}
+	id := &Identifier{lookups: lookups, tiers: spec.Tiers, addrs: b.addressFinder()}
+	b.crawlers = crawler.Compile(faults, fault.At("Crawlers", "Extra"), spec.Crawlers)
+	id.crawlers = b.crawlers
+	id.networks = iprange.NewNetworks(faults, fault.At("Networks", "Ranges"), spec.NetworkLookup, spec.NetworkRanges, lookups.Ranges)
+	proofs := b.proofs()
+	for carried := range allMarks + 1 {
+		for _, p := range proofs {
+			if p.needs&^carried == 0 {
+				id.chains[carried] = append(id.chains[carried], p.Link)
+			}
+		}
 	}
 	if len(spec.Origins) > 0 && !spec.PinnedOnly {
-		id.outranked = sourcesAfter(id.chain, identity.SourceSigner)
+		id.outranked = sourcesAfter(id.chains[allMarks], identity.SourceSigner)
 	}
 	return id
 }
@@ -85,33 +91,30 @@ func (b *builder) addressFinder() *clientaddr.Finder {
 	return finder
 }
 
-// chain puts the built-in resolvers that are in use, and the application's, in
-// order.
-func (b *builder) chain(crawlers *crawler.Table) identity.Chain {
-	byAddress := &crawler.Resolver{Table: crawlers}
-	if !b.NoCrawlerLookups {
-		byAddress.Checker = b.lookups.Crawlers
-	}
-	builtIn := identity.Chain{
-		{Name: identity.SourceInternal, Resolver: b.internalResolver()},
-		{Name: identity.SourceAccount, Resolver: b.Accounts},
-		{Name: identity.SourceSigner, Resolver: b.signerResolver()},
-		{Name: identity.SourceCrawler, Resolver: byAddress},
-		{Name: identity.SourceAddress}, // every chain ends here by itself
-	}
+// proofs puts the built-in proofs that are in use, and the application's, in order.
+func (b *builder) proofs() []proof {
+	builtIn := b.builtInProofs()
 	b.checkResolvers(builtIn)
-	var chain identity.Chain
-	for _, link := range builtIn {
+	var proofs []proof
+	for _, next := range builtIn {
 		for _, r := range b.Resolvers {
-			if r.Before == link.Name || r.Before == "" && link.Name == identity.SourceSigner {
-				chain = append(chain, r.Link)
+			if cmp.Or(r.Before, identity.SourceSigner) == next.Name {
+				proofs = append(proofs, proof{Link: r.Link})
 			}
 		}
-		if link.Resolver != nil {
-			chain = append(chain, link)
+		if next.Resolver != nil {
+			proofs = append(proofs, next)
 		}
 	}
-	return chain
+	return proofs
+}
+
+func (b *builder) crawlerResolver() identity.Resolver {
+	resolver := &crawler.Resolver{Table: b.crawlers}
+	if !b.NoCrawlerLookups {
+		resolver.Checker = b.lookups.Crawlers
+	}
+	return resolver
 }
 
 // sourcesAfter returns the sources that come later in the chain than one.
@@ -126,7 +129,7 @@ func sourcesAfter(chain identity.Chain, source string) []string {
 	return later
 }
 
-func (b *builder) checkResolvers(builtIn identity.Chain) {
+func (b *builder) checkResolvers(builtIn []proof) {
 	var positions []string
 	for _, link := range builtIn {
 		positions = append(positions, link.Name)

@@ -42,12 +42,13 @@ func (i *Identifier) Find(name string, now time.Time) (identity.Identity, error)
 	if plain, err := strconv.Unquote(subject); err == nil && subject[0] == '"' {
 		subject = plain
 	}
-	at := slices.IndexFunc(i.chain, func(l identity.Link) bool { return l.Name == source })
+	chain := i.chains[allMarks]
+	at := slices.IndexFunc(chain, func(l identity.Link) bool { return l.Name == source })
 	if at < 0 || subject == "" || source == identity.SourceInternal {
 		return identity.Identity{}, fmt.Errorf("%w: %.80q; write an address, or a caller as the decision log has it, such as account:ID", ErrUnknown, name)
 	}
 	id, err := identity.Identity{Tier: identity.TierAccount, Subject: subject}, error(nil)
-	if finder, ok := i.chain[at].Resolver.(identity.Finder); ok {
+	if finder, ok := chain[at].Resolver.(identity.Finder); ok {
 		id, err = finder.Find(subject)
 	}
 	if errors.Is(err, identity.ErrNoMatch) {
@@ -56,7 +57,8 @@ func (i *Identifier) Find(name string, now time.Time) (identity.Identity, error)
 		return identity.Identity{}, err
 	}
 	id.Source, id.Caller = source, ""
-	if id = Complete(req, id); id.Caller != name && len(name) <= maxCaller && cutShort.MatchString(name) && cutShort.MatchString(id.Caller) {
+	id = complete(req, id)
+	if id.Caller != name && len(name) <= maxCaller && cutShort.MatchString(name) && cutShort.MatchString(id.Caller) {
 		return identity.Identity{}, fmt.Errorf("%w: %.80q was cut short for the log; write the name in full", ErrUnknown, name)
 	}
 	return id, nil

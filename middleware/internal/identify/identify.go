@@ -5,9 +5,10 @@ package identify
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,8 @@ import (
 	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/middleware/internal/crawler"
 	"github.com/botbudget/botbudget/middleware/internal/iprange"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -57,67 +60,114 @@ func (l *Lookups) Close() error {
 
 // An Identifier recognises callers under one policy. It is safe for concurrent use.
 type Identifier struct {
+	// EveryNetwork asks for the Network of all callers, and not only of anonymous ones.
+	// Set it before use.
+	EveryNetwork bool
+
 	lookups  *Lookups
+	tiers    []identity.Tier
 	addrs    *clientaddr.Finder
 	crawlers *crawler.Table
 	networks *iprange.Networks
-	chain    identity.Chain
-	// chains holds the part of chain that is worth asking, by what a request offers.
-	chains [allProofs + 1]identity.Chain
+	// chains holds the resolvers that are worth asking, by what a request carries.
+	chains [allMarks + 1]identity.Chain
 	// outranked lists the sources whose callers any signer would outrank.
 	outranked []string
 }
 
-// Describe fills in what a request says of its caller before any proof is checked.
-func (i *Identifier) Describe(req *identity.Request, r *http.Request, now time.Time) {
-	req.HTTP, req.Now = r, now
-	req.Addr, req.Proxied = i.addrs.Client(r)
-	if !req.Proxied && r.Header[i.addrs.Header()] != nil {
-		i.lookups.untrustedHeader.Do(func() {
-			i.lookups.log.Warn("botbudget: ignoring a client address header from a peer that is not in TrustedProxies (trusted_proxies); if the peer is your proxy, add it, or all its clients share one budget",
-				"header", i.addrs.Header(), "peer", r.RemoteAddr)
-		})
+// Sender returns what r says of its caller.
+func (i *Identifier) Sender(r *http.Request) request.Sender {
+	addr, proxied := i.addrs.Client(r)
+	if !proxied && r.Header[i.addrs.Header()] != nil {
+		i.warnOfUntrustedPeer(r.RemoteAddr)
 	}
 	var userAgent string
 	if values := r.Header["User-Agent"]; len(values) > 0 {
 		userAgent = values[0]
 	}
-	req.Kind, _ = i.crawlers.Classify(userAgent)
+	kind, named := i.crawlers.Classify(userAgent)
+	return request.Sender{Addr: addr, Proxied: proxied, Kind: kind, NamesCrawler: named != nil, Token: tokenOf(r)}
 }
 
-// Resolve checks the request's proofs, strongest first.
-func (i *Identifier) Resolve(req *identity.Request, id *identity.Identity) {
-	var offered proofs
-	if req.HTTP.Header["Signature-Input"] != nil {
-		offered |= bySignature
-	}
-	if req.Kind != identity.KindBrowser {
-		offered |= byCrawlerName
-	}
-	if *id = i.chains[offered].Resolve(req.HTTP.Context(), *req); id.Source != identity.SourceAddress {
-		id.EndOperator = endOperator(req.HTTP)
-	}
-}
-
-// proofs is a set of the built-in proofs that a request can be seen not to offer.
-type proofs uint8
-
-const (
-	bySignature proofs = 1 << iota
-	byCrawlerName
-	allProofs = bySignature | byCrawlerName
-)
-
-// within returns the chain less the resolvers of the proofs that are not offered.
-func within(chain identity.Chain, offered proofs) identity.Chain {
-	return slices.DeleteFunc(slices.Clone(chain), func(l identity.Link) bool {
-		return l.Name == identity.SourceSigner && offered&bySignature == 0 || l.Name == identity.SourceCrawler && offered&byCrawlerName == 0
+func (i *Identifier) warnOfUntrustedPeer(peer string) {
+	i.lookups.untrustedHeader.Do(func() {
+		i.lookups.log.Warn("botbudget: ignoring a client address header from a peer that is not in TrustedProxies (trusted_proxies); "+
+			"if the peer is your proxy, add it, or all its clients share one budget",
+			"header", i.addrs.Header(), "peer", peer)
 	})
 }
 
-// Complete fills in an identity that the application vouches for. A Caller that
+// Identify returns the caller with the strongest proof that the request has. If known
+// names a caller, that is taken on trust instead.
+func (i *Identifier) Identify(req *request.Request, known *identity.Identity) (c Caller) {
+	ctx := req.HTTP.Context()
+	if known != nil && namesCaller(known) {
+		return i.CallerOf(ctx, complete(forResolvers(req), *known), req.Now)
+	}
+	chain := i.chainFor(req)
+	c.Identity = chain.Resolve(ctx, forResolvers(req))
+	i.describe(ctx, &c, req.Now)
+	if !c.Anonymous {
+		c.EndOperator = endOperator(req.HTTP)
+	}
+	return c
+}
+
+// WithoutProof returns who the caller would be without the proof that it rests on.
+func (i *Identifier) WithoutProof(req *request.Request, c *Caller) Caller {
+	ctx := req.HTTP.Context()
+	req.Own()
+	asked := forResolvers(req)
+	asked.Addr, asked.Kind = c.Addr, c.Kind
+	return i.CallerOf(ctx, withPass(i.chains[allMarks], req.Visit).Demote(ctx, asked, c.Identity), req.Now)
+}
+
+// chainFor returns the resolvers to ask, and gives them a request that they may change.
+func (i *Identifier) chainFor(req *request.Request) identity.Chain {
+	chain := i.chains[marksOn(req)]
+	if len(chain) > 0 {
+		req.Own()
+	}
+	return withPass(chain, req.Visit)
+}
+
+func forResolvers(req *request.Request) identity.Request {
+	return identity.Request{HTTP: req.HTTP, Addr: req.Addr, Proxied: req.Proxied, Kind: req.Kind, Now: req.Now}
+}
+
+// CallerOf works out what follows from an identity. One in a tier that the policy lacks
+// is put in the anonymous tier.
+func (i *Identifier) CallerOf(ctx context.Context, id identity.Identity, now time.Time) Caller {
+	c := Caller{Payer: limits.Payer{Identity: id}}
+	i.describe(ctx, &c, now)
+	return c
+}
+
+func (i *Identifier) describe(ctx context.Context, c *Caller, now time.Time) {
+	c.TierIndex = slices.Index(i.tiers, c.Tier)
+	if c.TierIndex < 0 {
+		c.Err = errors.Join(c.Err, fmt.Errorf("resolver %s: the policy has no tier %.40q", c.Source, c.Tier))
+		c.Tier = identity.TierAnonymous
+		c.TierIndex = slices.Index(i.tiers, c.Tier)
+	}
+	c.describeProof()
+	if c.Anonymous || i.EveryNetwork {
+		c.Network = i.networks.Owner(ctx, c.Addr, now)
+	}
+	// A caller with any proof but a pass is never limited by its neighbours.
+	if c.Anonymous && c.Network != "" {
+		c.Groups = cmp.Or(c.Groups, new(limits.Groups))
+		c.Groups.Network = "*network:" + c.Network
+	}
+}
+
+func namesCaller(id *identity.Identity) bool {
+	return id.Caller != "" || id.Source != "" && id.Subject != ""
+}
+
+// complete fills in an identity that the application vouches for. A Caller that
 // is unfit for keys and logs is made anew, as a resolver's would be.
-func Complete(req identity.Request, id identity.Identity) identity.Identity {
+func complete(req identity.Request, id identity.Identity) identity.Identity {
 	if id.Source == "" || id.Subject == "" {
 		id.Source, id.Subject, _ = strings.Cut(id.Caller, ":")
 	}
@@ -132,35 +182,11 @@ func Complete(req identity.Request, id identity.Identity) identity.Identity {
 // maxCaller is the bound on identity.Identity's Caller.
 const maxCaller = 300
 
-// Demote returns who the caller would be without the proof that id rests on.
-func (i *Identifier) Demote(req identity.Request, id identity.Identity) identity.Identity {
-	if id.Issuer != "" {
-		req.Addr, req.Kind = id.Addr, id.Kind
-		without := identity.Chain{}.Resolve(req.HTTP.Context(), req)
-		without.Signature, without.Claim, without.Err = id.Signature, id.Claim, id.Err
-		return without
-	}
-	return i.chain.Demote(req.HTTP.Context(), req, id)
-}
-
 // Warn logs the errors of resolvers, at a pace that callers cannot raise.
 func (i *Identifier) Warn(err error) {
 	i.lookups.resolverErrors.Do(func() {
 		i.lookups.log.Warn("botbudget: a resolver failed, so a caller may be in a lower tier", "error", err)
 	})
-}
-
-// Network returns the hosting network of an anonymous caller or a visitor, or "".
-func (i *Identifier) Network(req *identity.Request, id *identity.Identity) string {
-	if id.Source != identity.SourceAddress && id.Issuer == "" {
-		return ""
-	}
-	return i.NetworkOf(req, id.Addr)
-}
-
-// NetworkOf returns the hosting network of any caller's address, or "".
-func (i *Identifier) NetworkOf(req *identity.Request, addr netip.Addr) string {
-	return i.networks.Owner(req.HTTP.Context(), addr, req.Now)
 }
 
 // SigningOutranks reports whether the caller would be known by a signature, if it
@@ -170,19 +196,4 @@ func (i *Identifier) SigningOutranks(id *identity.Identity) bool {
 		return false
 	}
 	return slices.Contains(i.outranked, id.Source)
-}
-
-// Nonce returns the signature that id rests on, if it has a nonce.
-func Nonce(id *identity.Identity) *signature.Result {
-	if id.Source != identity.SourceSigner || id.Signature == nil || id.Signature.Nonce == "" {
-		return nil
-	}
-	return id.Signature
-}
-
-// MarkReplayed notes on a signer's identity that its nonce was used before.
-func MarkReplayed(id *identity.Identity) {
-	sig := id.Signature
-	sig.Outcome, sig.Reason = signature.OutcomeInvalid, signature.ReasonReplayed
-	sig.Detail = "this nonce was used before; sign each request afresh"
 }

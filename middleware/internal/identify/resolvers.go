@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"maps"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -15,43 +14,30 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 )
 
-// tokenField carries the internal token.
-const tokenField = "Botbudget-Internal-Token"
+// TokenField carries the internal token.
+const TokenField = "Botbudget-Internal-Token"
 
 // A TokenKey is the context key of the token that an outer middleware removed, as
 // a []string.
 type TokenKey struct{}
 
-// RemoveToken takes the internal token off a copy of a request, and leaves the
-// header that the copy shares as it is.
-func RemoveToken(r *http.Request) (sent []string) {
-	if sent = r.Header[tokenField]; sent != nil {
-		r.Header = maps.Clone(r.Header)
-		delete(r.Header, tokenField)
+// tokenOf returns the values that r carries as the internal token.
+func tokenOf(r *http.Request) []string {
+	if sent := r.Header[TokenField]; sent != nil {
+		return sent
 	}
+	sent, _ := r.Context().Value(TokenKey{}).([]string)
 	return sent
 }
 
-// WithoutToken returns r, or a copy of it that lacks the internal token.
-func WithoutToken(r *http.Request) *http.Request {
-	if r.Header[tokenField] != nil {
-		r = new(*r)
-		RemoveToken(r)
-	}
-	return r
-}
-
-var errWrongToken = errors.New("a request carried the wrong " + tokenField)
+var errWrongToken = errors.New("a request carried the wrong " + TokenField)
 
 // internalResolver holds digests of the tokens, so that comparing takes the
 // same time whatever the length of the guess.
 type internalResolver [][sha256.Size]byte
 
-func (tokens internalResolver) Resolve(ctx context.Context, req identity.Request) (identity.Identity, error) {
-	sent := req.HTTP.Header[tokenField]
-	if sent == nil {
-		sent, _ = ctx.Value(TokenKey{}).([]string)
-	}
+func (tokens internalResolver) Resolve(_ context.Context, req identity.Request) (identity.Identity, error) {
+	sent := tokenOf(req.HTTP)
 	if len(sent) == 0 {
 		return identity.Identity{}, identity.ErrNoMatch
 	}

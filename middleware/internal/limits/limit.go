@@ -3,165 +3,97 @@
 package limits
 
 import (
+	"cmp"
 	"net/http"
-	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/middleware/internal/keyed"
-	"github.com/botbudget/botbudget/retrybudget"
+	"github.com/botbudget/botbudget/limiter"
 )
 
-// A Per says who shares a bucket. Its values are those of middleware.Per.
-type Per string
-
-// The parties that can share a bucket.
-const (
-	PerCaller  Per = "caller"
-	PerDomain  Per = "domain"
-	PerPrefix  Per = "prefix"
-	PerNetwork Per = "network"
-	PerIssuer  Per = "issuer"
-	PerAll     Per = "all"
-)
-
-// allPers is also the order of a request's limits, with the caller's own first.
-var allPers = []Per{PerCaller, PerDomain, PerPrefix, PerNetwork, PerIssuer, PerAll}
-
-// Visitors stands for the visitor tier under a policy that issues passes. Under any
-// other, a tier of that name is the user's own.
-const Visitors identity.Tier = "*visitor"
-
-// IsOneParty reports whether a bucket stands for one caller, under however many passes.
-// Such a bucket takes debt, and is kept while the store fails.
-func (p Per) IsOneParty() bool { return p == PerCaller || p == PerIssuer }
-
-// reaches reports whether callers in a tier can be under limits of this Per.
-func (p Per) reaches(tier identity.Tier) bool {
-	switch p {
-	case PerDomain:
-		return tier == identity.TierSigned
-	case PerPrefix, PerNetwork:
-		return tier == identity.TierAnonymous || tier == Visitors
-	case PerIssuer:
-		return tier == Visitors
-	}
-	return true
-}
-
-// A Unit says what is counted. Its values are those of middleware.Unit.
-type Unit string
-
-// The things that a limit can count.
-const (
-	UnitCost     Unit = "cost"
-	UnitRequests Unit = "requests"
-	UnitFailures Unit = "failures"
-)
-
-// A Period is when a limit resets. Its values are those of middleware.Period.
-type Period string
-
-// The periods of the calendar.
-const (
-	Day   Period = "day"
-	Month Period = "month"
-)
-
-// A Spec is a limit as a policy states it, with Per and Unit filled in.
-type Spec struct {
-	Name          string
-	Quota         int64
-	Window, Block time.Duration
-	Per           Per
-	Unit          Unit
-	Resets        Period
-	Statuses      []int
-	By            []string
-	ByFunc        func(*http.Request, identity.Identity) string
-
-	ceiling bool // a shared limit that the policy did not ask for
-}
-
-// Overlay replaces the limits in base of each Per that top names.
-func Overlay(base, top []Spec) []Spec {
-	kept := slices.DeleteFunc(slices.Clone(base), func(s Spec) bool { return names(top, s.Per) })
-	return append(kept, top...)
-}
-
-func names(specs []Spec, per Per) bool {
-	return slices.ContainsFunc(specs, func(s Spec) bool { return s.Per == per })
-}
-
-// A Limit is a Spec in its place in a [Plan]. It never changes.
+// A Limit is a token bucket that starts full, and either refills by Quota each
+// Window or Resets. A request is charged to all of its limits or to none.
 type Limit struct {
-	Spec
-	// Label is its name in RateLimit fields, where no two may be alike.
-	Label string
-	// Route or Guard names what it belongs to, unless it is the tier's.
-	Route, Guard string
-	// Key is By and ByFunc, compiled. It is nil if they are not set.
-	Key *keyed.Key
-	// Siblings is the plan's limits of the same Per, this one among them.
-	Siblings []*Limit
-	// SigningHelps reports that a signed request would have more to spend.
-	SigningHelps bool
+	_ [0]func()
 
-	// bucket is its name in the store. A route's own limits have their own.
-	bucket string
-	// byAddress marks the twin of a domain limit that the client address pays.
-	byAddress bool
+	// Name is what callers see in RateLimit fields. A limit that keeps its name
+	// keeps what was spent from it when the policy changes.
+	Name string
+	// Quota is from 1 to limiter.MaxQuota.
+	Quota int64
+	// Window is a whole number of seconds, up to limiter.MaxWindow.
+	Window time.Duration
+	// Resets, in place of Window, makes Quota exact for a calendar period. The
+	// Store must be a [limiter.PeriodStore].
+	Resets limiter.Period
+	// Per says who shares the bucket. Empty means PerCaller.
+	Per Per
+	// By keys a PerCaller limit's bucket on values of the request, together, in
+	// place of its caller: "addr", "org", "header:NAME", "query:NAME",
+	// "cookie:NAME", "form:NAME" or "json:NAME". Values are trimmed, case-folded and
+	// hashed. A request that lacks one is keyed on its caller. Each distinct value
+	// of a repeated name is charged, four at most. A request with more is refused,
+	// and so is one with a body over 64 KiB that must be read.
+	By []string
+	// ByFunc gives one more value for By, or "" for none.
+	ByFunc func(r *http.Request, id identity.Identity) string
+	// Unit says what is counted. Empty means UnitCost.
+	Unit Unit
+	// Statuses lists more answers for UnitFailures to count, such as 200 for a form
+	// that is shown again.
+	Statuses []int
+	// Block, on a PerCaller limit, refuses a caller that crossed it for this
+	// long. Requests during a block do not extend it.
+	Block time.Duration
 }
 
-// RetryFloor holds the retries that a caller may make without credit.
-var RetryFloor = &Limit{
-	Spec:  Spec{Name: "retry", Quota: retrybudget.FloorQuota, Window: retrybudget.FloorWindow, Per: PerCaller, Unit: UnitRequests},
-	Label: "retry", bucket: "*retry",
+// Copy returns a copy of l that shares no memory with it, and has its defaults filled in.
+func Copy(l Limit) Limit {
+	l.Per = cmp.Or(l.Per, PerCaller)
+	l.Unit = cmp.Or(l.Unit, UnitCost)
+	l.By = slices.Clone(l.By)
+	l.Statuses = slices.Clone(l.Statuses)
+	return l
 }
 
-// Charge returns what a request of the given cost takes from the limit.
-func (s *Spec) Charge(cost int64) int64 {
-	if s.Unit == UnitCost {
-		return cost
+// span is about how long the limit takes to give a whole quota.
+func (l *Limit) span() time.Duration {
+	if l.Resets == limiter.Monthly {
+		return 31 * day
 	}
-	return 1
+	return cmp.Or(l.Window, day)
 }
 
-// A Payer is a caller, with the crowds that it belongs to.
-type Payer struct {
-	*identity.Identity
-	// Network is the hosting network of an anonymous caller, if any.
-	Network string
+// A List holds the limits of a tier, a route or a guard, before they are compiled.
+type List []listed
+
+type listed struct {
+	Limit
+	// builtIn says that the policy did not ask for the limit.
+	builtIn bool
 }
 
-// IssuingPrefix names the IPv6 /48 that a visitor's pass was issued in, or is empty.
-func IssuingPrefix(id *identity.Identity) string {
-	return id.Issuer[:strings.IndexByte(id.Issuer, '.')+1]
-}
-
-// Owner returns whose bucket the payer pays into. A crowd's name begins with a character
-// that no resolver's name can.
-func (l *Limit) Owner(p Payer) string {
-	switch {
-	// A request without the key must not get a bucket for each pass.
-	case l.Per == PerIssuer, l.Key != nil && p.Issuer != "":
-		return "*issuer:" + p.Issuer
-	case l.Per == PerCaller:
-		return p.Caller
-	case l.byAddress:
-		return "*signers-at:" + identity.AddressCaller(p.Addr)
-	case l.Per == PerDomain:
-		return "*domain:" + p.Domain
-	case l.Per == PerPrefix && p.Issuer != "":
-		return "*prefix:" + IssuingPrefix(p.Identity)
-	case l.Per == PerPrefix:
-		return "*prefix:" + netip.PrefixFrom(p.Addr, 48).Masked().String()
-	case l.Per == PerNetwork:
-		return "*network:" + p.Network
-	case l.Guard != "":
-		return "*all:guard:" + l.Guard
+// ListOf copies the limits that a policy states.
+func ListOf(stated []Limit) List {
+	var list List
+	for _, l := range stated {
+		list = append(list, listed{Limit: Copy(l)})
 	}
-	return "*all:" + string(p.Tier)
+	return list
+}
+
+// Over returns l with those limits of base whose Per it does not name.
+func (l List) Over(base List) List {
+	kept := slices.DeleteFunc(slices.Clone(base), func(b listed) bool { return l.names(b.Per) })
+	return append(kept, l...)
+}
+
+// Only returns the limits that have one of the given Pers.
+func (l List) Only(pers ...Per) List {
+	return slices.DeleteFunc(slices.Clone(l), func(member listed) bool { return !slices.Contains(pers, member.Per) })
+}
+
+func (l List) names(per Per) bool {
+	return slices.ContainsFunc(l, func(member listed) bool { return member.Per == per })
 }

@@ -1,7 +1,6 @@
 package limits_test
 
 import (
-	"net/netip"
 	"testing"
 	"time"
 
@@ -12,36 +11,33 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
-func minute(per limits.Per) limits.Spec {
-	return limits.Spec{Name: "minute", Quota: 10, Window: time.Minute, Per: per, Unit: limits.UnitCost}
+func minute(per limits.Per) limits.Limit {
+	return limits.Limit{Name: "minute", Quota: 10, Window: time.Minute, Per: per, Unit: limits.UnitCost}
 }
 
 // Replicas of two releases share a store, so these names must not change.
 func TestWhichBucketsACallerPaysInto(t *testing.T) {
-	ofTier := []limits.Spec{minute(limits.PerAll), minute(limits.PerNetwork), minute(limits.PerDomain), minute(limits.PerCaller)}
-	anonymous, signed := identity.TierAnonymous, identity.TierSigned
-	all := func(tier identity.Tier) string { return "*all:" + string(tier) + " minute" }
+	ofTier := limits.ListOf([]limits.Limit{minute(limits.PerAll), minute(limits.PerNetwork), minute(limits.PerDomain), minute(limits.PerCaller)})
+	anonymous := limits.Tier{Name: identity.TierAnonymous, Groups: limits.OfAnonymous, Limits: ofTier}
+	signed := limits.Tier{Name: identity.TierSigned, Groups: limits.OfSigners, Limits: ofTier}
 	for name, c := range map[string]struct {
-		tier                          identity.Tier
-		source, addr, domain, network string
-		ofRoute                       []limits.Spec
-		want                          []string
+		tier    limits.Tier
+		groups  *limits.Groups
+		ofRoute []limits.Limit
+		want    []string
 	}{
-		"IPv4": {anonymous, identity.SourceAddress, "192.0.2.1", "", "", nil, []string{"me minute", all(anonymous)}},
-		"hosted IPv6": {anonymous, identity.SourceAddress, "2001:db8:1:2::1", "", "cloud", nil,
-			[]string{"me minute", "*prefix:2001:db8:1::/48 minute", "*network:cloud minute", all(anonymous)}},
-		"listed signer": {signed, identity.SourceSigner, "2001:db8::1", "", "cloud", nil, []string{"me minute", all(signed)}},
-		"unlisted signer": {signed, identity.SourceSigner, "192.0.2.1", "example.com", "", nil,
-			[]string{"me minute", "*domain:example.com minute", "*signers-at:" + identity.AddressCaller(netip.MustParseAddr("192.0.2.1")) + " minute", all(signed)}},
-		"a route's own": {anonymous, identity.SourceAddress, "192.0.2.1", "", "", []limits.Spec{minute(limits.PerCaller)},
-			[]string{"me search/minute", all(anonymous)}},
+		"IPv4": {anonymous, nil, nil, []string{"me minute", "*all:T2 minute"}},
+		"hosted IPv6": {anonymous, &limits.Groups{Prefix: "*prefix", Network: "*network"}, nil,
+			[]string{"me minute", "*prefix minute", "*network minute", "*all:T2 minute"}},
+		"listed signer": {signed, nil, nil, []string{"me minute", "*all:T0 minute"}},
+		"unlisted signer": {signed, &limits.Groups{Domain: "*domain", SignersAt: "*signers"}, nil,
+			[]string{"me minute", "*domain minute", "*signers minute", "*all:T0 minute"}},
+		"a route's own": {anonymous, nil, []limits.Limit{minute(limits.PerCaller)}, []string{"me search/minute", "*all:T2 minute"}},
 	} {
-		id := identity.Identity{Caller: "me", Tier: c.tier, Source: c.source, Addr: netip.MustParseAddr(c.addr), Domain: c.domain}
-		payer := limits.Payer{Identity: &id, Network: c.network}
+		payer := &limits.Payer{Identity: identity.Identity{Caller: "me"}, Groups: c.groups}
 		var got []string
-		for _, l := range limits.NewPlan("search", c.tier, ofTier, c.ofRoute).For(payer).Limits {
-			item := limits.Item{Limit: l, Owner: l.Owner(payer)}
-			b := item.Bucket(1)
+		for _, l := range limits.NewSets().For(limits.NewPlan(c.tier, "search", limits.ListOf(c.ofRoute)), payer).Limits {
+			b := l.Bucket(l.Owner(payer), 1)
 			got = append(got, b.Owner+" "+b.Name)
 			require.Equal(t, b.Owner == "me", b.Debt, "only a caller's own bucket runs into debt")
 		}
@@ -49,29 +45,42 @@ func TestWhichBucketsACallerPaysInto(t *testing.T) {
 	}
 }
 
+func TestOwnQuotasAreWorkedOutOnceForEachSet(t *testing.T) {
+	sets := limits.NewSets()
+	plan := limits.NewPlan(limits.Tier{Limits: limits.ListOf([]limits.Limit{minute(limits.PerCaller)})}, "", nil)
+	with := func(quota int64) *limits.Set {
+		quotas := identity.NewQuotas(map[string]int64{"minute": quota, "other": 1})
+		return sets.For(plan, &limits.Payer{Identity: identity.Identity{Quotas: quotas}})
+	}
+	require.Same(t, with(20), with(20))
+	require.Equal(t, `"minute";q=30;w=60`, with(30).Field)
+	require.Equal(t, `"minute";q=10;w=60`, sets.For(plan, new(limits.Payer)).Field)
+}
+
 func TestCheckNamesTheField(t *testing.T) {
-	for field, spoil := range map[string]func(*limits.Spec){
-		"Name":   func(s *limits.Spec) { s.Name = "Retry" },
-		"Quota":  func(s *limits.Spec) { s.Quota = 0 },
-		"Window": func(s *limits.Spec) { s.Window = 1500 * time.Millisecond },
-		"Per":    func(s *limits.Spec) { s.Per = limits.PerDomain },
-		"Unit":   func(s *limits.Spec) { s.Unit = "bytes" },
-		"Block":  func(s *limits.Spec) { s.Per, s.Block = limits.PerAll, time.Minute },
+	for field, spoil := range map[string]func(*limits.Limit){
+		"Name":   func(s *limits.Limit) { s.Name = "Retry" },
+		"Quota":  func(s *limits.Limit) { s.Quota = 0 },
+		"Window": func(s *limits.Limit) { s.Window = 1500 * time.Millisecond },
+		"Per":    func(s *limits.Limit) { s.Per = limits.PerDomain },
+		"Unit":   func(s *limits.Limit) { s.Unit = "bytes" },
+		"Block":  func(s *limits.Limit) { s.Per, s.Block = limits.PerAll, time.Minute },
 	} {
 		spec := minute(limits.PerCaller)
 		spoil(&spec)
 		var faults fault.List
-		limits.Check(&faults, fault.At("Limits"), []limits.Spec{spec}, identity.TierAnonymous)
+		limits.Check(&faults, fault.At("Limits"), []limits.Limit{spec}, limits.OfAnonymous)
 		require.Len(t, faults, 1, field)
 		require.ErrorContains(t, faults.Err(), "Limits[0]."+field)
 	}
 }
 
 func TestATiersIssuerCeilingDoesNotLoosenARoute(t *testing.T) {
-	ofTier := append(limits.VisitorDefaults(false), limits.Spec{Name: "office", Quota: 5000, Window: time.Minute, Per: limits.PerIssuer})
-	login := []limits.Spec{{Name: "tries", Quota: 3, Window: time.Minute, Per: limits.PerCaller}}
+	tier := limits.Visitors(false)
+	tier.Limits = limits.ListOf([]limits.Limit{{Name: "office", Quota: 5000, Window: time.Minute, Per: limits.PerIssuer}}).Over(tier.Limits)
+	login := []limits.Limit{{Name: "tries", Quota: 3, Window: time.Minute, Per: limits.PerCaller}}
 	var ceilings []int64
-	for _, l := range limits.NewPlan("login", limits.Visitors, ofTier, login).Stated() {
+	for _, l := range limits.NewPlan(tier, "login", limits.ListOf(login)).Stated() {
 		if l.Per == limits.PerIssuer {
 			ceilings = append(ceilings, l.Quota)
 		}

@@ -1,55 +1,62 @@
 package limits
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/keyed"
 )
 
-// A Plan is the limits of one tier on one route. The zero Plan has none.
+// A Plan is the limits of one tier on one route, or those of a guard.
 type Plan struct {
-	all []*Limit
-	// sets holds the limits that apply, by the crowds that a caller is in.
-	sets [allCrowds + 1]Set
+	all []*Compiled
+	// sets holds the limits that apply, by the groups that a caller is in.
+	sets [allGroups + 1]*Set
+}
+
+// None is the Plan with no limits.
+var None = new(Plan).seal()
+
+// A Tier is what a plan needs to know of one.
+type Tier struct {
+	Name identity.Tier
+	// Groups holds those that its callers can be in.
+	Groups GroupSet
+	Limits List
 }
 
 // NewPlan returns a route's own limits, with the tier's of every other Per.
-func NewPlan(route string, tier identity.Tier, ofTier, ofRoute []Spec) *Plan {
+func NewPlan(tier Tier, route string, ofRoute List) *Plan {
 	p := new(Plan)
+	everyone := "*all:" + string(tier.Name)
+	routeLimitsCallers := ofRoute.names(PerCaller)
 	for _, per := range allPers {
-		if !per.reaches(tier) {
+		if !tier.Groups.reaches(per) {
 			continue
 		}
-		source, owner, prefix := ofTier, "", ""
-		if names(ofRoute, per) {
-			source, owner, prefix = ofRoute, route, route+"/"
-		} else if per == PerIssuer && names(ofRoute, PerCaller) {
-			source = nil // a ceiling that was raised for the tier must not loosen the route
-		}
-		for _, s := range source {
-			if s.Per != per {
-				continue
-			}
-			// A route with its own limits may count in tokens or bytes, and one
-			// call of those would drain a ceiling sized in requests.
-			if s.ceiling && names(ofRoute, PerCaller) {
-				s.Unit = UnitRequests
-			}
-			p.add(Limit{Spec: s, Route: owner, bucket: prefix + s.Name})
-		}
 		switch {
-		case names(source, per):
-		case per == PerPrefix:
-			p.addCeilings(per, callersPerPrefix)
-		case per == PerIssuer:
-			p.addCeilings(per, PassesPerAddress)
+		case ofRoute.names(per):
+			for _, l := range ofRoute.Only(per) {
+				p.add(Compiled{Limit: l.Limit, Route: route, bucket: route + "/" + l.Name, everyone: everyone})
+			}
+		case per == PerIssuer && routeLimitsCallers:
+			// A ceiling that was raised for the tier must not loosen the route.
+			p.addCeilings(per)
+		case tier.Limits.names(per):
+			for _, l := range tier.Limits.Only(per) {
+				// A route with its own limits may count in tokens or bytes, and one
+				// call of those would drain a ceiling sized in requests.
+				if l.builtIn && routeLimitsCallers {
+					l.Unit = UnitRequests
+				}
+				p.add(Compiled{Limit: l.Limit, bucket: l.Name, everyone: everyone})
+			}
+		default:
+			p.addCeilings(per)
 		}
 	}
 	return p.seal()
@@ -57,17 +64,15 @@ func NewPlan(route string, tier identity.Tier, ofTier, ofRoute []Spec) *Plan {
 
 // NewGuardPlan returns a guard's limits, which are the same for every tier. Those
 // whose name is taken are labelled with the guard's too.
-func NewGuardPlan(guard string, specs []Spec, passes bool, taken func(name string) bool) *Plan {
+func NewGuardPlan(guard string, list List, passes bool, taken func(name string) bool) *Plan {
 	p := new(Plan)
 	for _, per := range allPers {
-		for _, s := range specs {
-			if s.Per == per {
-				p.add(Limit{Spec: s, Guard: guard, bucket: "guard:" + guard + "/" + s.Name})
-			}
+		for _, l := range list.Only(per) {
+			p.add(Compiled{Limit: l.Limit, Guard: guard, bucket: "guard:" + guard + "/" + l.Name, everyone: "*all:guard:" + guard})
 		}
 	}
-	if passes && !names(specs, PerIssuer) {
-		p.addCeilings(PerIssuer, PassesPerAddress)
+	if passes && !list.names(PerIssuer) {
+		p.addCeilings(PerIssuer)
 	}
 	for _, l := range p.all {
 		if taken(l.Name) || l.Per == PerIssuer {
@@ -77,30 +82,15 @@ func NewGuardPlan(guard string, specs []Spec, passes bool, taken func(name strin
 	return p.seal()
 }
 
-func (p *Plan) seal() *Plan {
-	stated := p.Stated()
-	for _, l := range p.all {
-		l.Siblings = slices.DeleteFunc(slices.Clone(stated), func(other *Limit) bool { return other.Per != l.Per })
-	}
-	var present crowds
-	for _, l := range p.all {
-		present |= crowdOf[l.Per]
-	}
-	for in := range allCrowds + 1 {
-		if p.sets[in] = p.sets[in&present]; in&present == in {
-			p.sets[in] = p.setOf(in)
-		}
-	}
-	return p
-}
-
-func (p *Plan) add(l Limit) {
+func (p *Plan) add(l Compiled) {
 	// RateLimit-Policy cannot hold one name twice.
-	for slices.ContainsFunc(p.all, func(other *Limit) bool { return other.Per != l.Per && strings.EqualFold(other.Name, l.Name) }) {
+	clashes := func(other *Compiled) bool { return other.Per != l.Per && strings.EqualFold(other.Name, l.Name) }
+	for slices.ContainsFunc(p.all, clashes) {
 		l.Name = qualified(l.Per, l.Name)
 	}
-	// Check has reported the key's faults.
-	l.Label, l.Key = l.Name, keyed.Compile(new(fault.List), nil, l.By, l.ByFunc)
+	l.Label = l.Name
+	l.Own = l.Per == PerCaller || l.Per == PerIssuer
+	l.Key = keyed.Compile(new(fault.List), nil, l.By, l.ByFunc) // Check has reported its faults
 	p.all = append(p.all, new(l))
 	if l.Per == PerDomain {
 		l.byAddress = true
@@ -108,79 +98,56 @@ func (p *Plan) add(l Limit) {
 	}
 }
 
-// addCeilings scales the caller's limits for a crowd that one party can make up.
-func (p *Plan) addCeilings(per Per, callers int64) {
+// addCeilings scales the caller's limits for a group that one party can make up.
+func (p *Plan) addCeilings(per Per) {
+	callers, oneParty := callersPerParty[per]
+	if !oneParty {
+		return
+	}
 	for _, own := range slices.Clone(p.all) {
 		if own.Per != PerCaller || own.Key != nil {
 			continue
 		}
 		l := *own
-		l.Name, l.Per, l.Block = qualified(per, l.Name), per, 0
+		l.Name = qualified(per, l.Name)
+		l.Per = per
+		l.Block = 0
 		l.Quota = min(l.Quota*callers, limiter.MaxQuota)
 		p.add(l)
 	}
 }
 
-func (p *Plan) setOf(in crowds) Set {
-	return newSet(slices.DeleteFunc(slices.Clone(p.all), func(l *Limit) bool { return !in.include(l.Per) }))
+// seal works out what depends on all of the plan's limits.
+func (p *Plan) seal() *Plan {
+	var present GroupSet
+	for _, l := range p.all {
+		l.Siblings = slices.DeleteFunc(p.Stated(), func(other *Compiled) bool { return other.Per != l.Per })
+		present |= l.Per.group()
+	}
+	for in := range allGroups + 1 {
+		if relevant := in & present; relevant != in {
+			p.sets[in] = p.sets[relevant]
+			continue
+		}
+		p.sets[in] = newSet(slices.DeleteFunc(slices.Clone(p.all), func(l *Compiled) bool { return !in.reaches(l.Per) }))
+	}
+	return p
 }
 
 // Empty reports whether the plan has no limits.
 func (p *Plan) Empty() bool { return len(p.all) == 0 }
 
 // Stated returns each of the plan's limits once, as an operator would list them.
-func (p *Plan) Stated() []*Limit {
-	return slices.DeleteFunc(slices.Clone(p.all), func(l *Limit) bool { return l.byAddress })
+func (p *Plan) Stated() []*Compiled {
+	return slices.DeleteFunc(slices.Clone(p.all), func(l *Compiled) bool { return l.byAddress })
 }
-
-// For returns the limits that the payer is under. A caller with any proof but a
-// pass is never limited by its neighbours' addresses.
-func (p *Plan) For(payer Payer) *Set {
-	var in crowds
-	switch {
-	case payer.Source == identity.SourceSigner:
-		if payer.Domain != "" {
-			in = inDomain
-		}
-	case payer.Issuer != "":
-		if in = inIssuer; IssuingPrefix(payer.Identity) != "" {
-			in |= inPrefix
-		}
-	case payer.Source == identity.SourceAddress:
-		if payer.Addr.Is6() && clientaddr.Metered(payer.Addr).Bits() == 64 {
-			in = inPrefix
-		}
-	}
-	if payer.Network != "" && (payer.Issuer != "" || payer.Source == identity.SourceAddress) {
-		in |= inNetwork
-	}
-	if payer.Quotas != (identity.Quotas{}) {
-		return p.sets[in].with(payer.Quotas)
-	}
-	return &p.sets[in]
-}
-
-// crowds is a set of the shared limits that only some callers are under.
-type crowds uint8
-
-const (
-	inDomain crowds = 1 << iota
-	inPrefix
-	inNetwork
-	inIssuer
-	allCrowds = inDomain | inPrefix | inNetwork | inIssuer
-)
-
-var crowdOf = map[Per]crowds{PerDomain: inDomain, PerPrefix: inPrefix, PerNetwork: inNetwork, PerIssuer: inIssuer}
-
-func (in crowds) include(per Per) bool { return crowdOf[per]&^in == 0 }
 
 // MarkWhereSigningHelps sets SigningHelps on the limits that a signer's would
 // exceed, for requests of the given cost. It is the last step of building p.
 func (p *Plan) MarkWhereSigningHelps(signed *Plan, cost int64) {
 	for _, l := range p.all {
-		l.SigningHelps = !slices.ContainsFunc(signed.all, func(s *Limit) bool {
-			// A signer leaves behind the crowd that spent a shared limit, unless
+		l.SigningHelps = !slices.ContainsFunc(signed.all, func(s *Compiled) bool {
+			// A signer leaves behind the group that spent a shared limit, unless
 			// its own tier shares one that is no larger.
 			if s.Per == PerDomain || l.Per != PerCaller && s.Per != l.Per {
 				return false
@@ -190,22 +157,16 @@ func (p *Plan) MarkWhereSigningHelps(signed *Plan, cost int64) {
 	}
 }
 
-// requestsWithin returns about how many requests l admits in other's window.
-func (l *Limit) requestsWithin(other *Limit, cost int64) float64 {
-	return float64(l.Quota) / float64(l.Charge(cost)) * max(1, other.span().Seconds()/l.span().Seconds())
-}
-
-// span is about how long the limit takes to give a whole quota.
-func (s *Spec) span() time.Duration {
-	if s.Resets == Month {
-		return 31 * day
-	}
-	return cmp.Or(s.Window, day)
+// requestsWithin returns about how many requests c admits in other's window.
+func (c *Compiled) requestsWithin(other *Compiled, cost int64) float64 {
+	refills := max(1, other.span().Seconds()/c.span().Seconds())
+	return float64(c.Quota) / float64(c.Reserve(cost)) * refills
 }
 
 // LongestSpan returns the longest that any of the caller's own limits takes to
 // give a whole quota.
-func (p *Plan) LongestSpan() (longest time.Duration) {
+func (p *Plan) LongestSpan() time.Duration {
+	var longest time.Duration
 	for _, l := range p.all {
 		if l.Per == PerCaller {
 			longest = max(longest, l.span())

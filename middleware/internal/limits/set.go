@@ -1,68 +1,78 @@
 package limits
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/memo"
 	"github.com/botbudget/botbudget/problem"
 )
 
-// A Set is the limits of one request, with the caller's own first.
+// A Set is those limits of a [Plan] that one caller is under. It never changes.
 type Set struct {
-	Limits []*Limit
+	Limits []*Compiled
 	// Field is the value of RateLimit-Policy.
 	Field string
 }
 
-func newSet(limits []*Limit) Set {
+func newSet(limits []*Compiled) *Set {
 	var policies []problem.Policy
 	for _, l := range limits {
 		if !l.byAddress {
 			policies = append(policies, l.Policy())
 		}
 	}
-	return Set{Limits: limits, Field: problem.FormatPolicies(policies)}
+	return &Set{Limits: limits, Field: problem.FormatPolicies(policies)}
 }
 
-// Policy returns the limit as a member of RateLimit-Policy. Months differ in length,
-// so they have no window.
-func (l *Limit) Policy() problem.Policy {
-	p := problem.Policy{Name: l.Label, Quota: l.Quota, Window: l.Window}
-	if l.Resets == Day {
-		p.Window = day
+// Sets chooses callers' limits. It keeps the sets that it has made for callers with quotas
+// of their own, up to 4,096. It is safe for concurrent use.
+type Sets struct {
+	changed *memo.Table[setWithQuotas, *Set]
+}
+
+type setWithQuotas struct {
+	set    *Set
+	quotas identity.Quotas
+}
+
+// NewSets returns Sets that have made none.
+func NewSets() Sets { return Sets{memo.New[setWithQuotas, *Set](4096)} }
+
+// For returns the limits of plan that the payer is under, with its own quotas.
+func (s Sets) For(plan *Plan, payer *Payer) *Set {
+	set := plan.sets[payer.Groups.set()]
+	if payer.Quotas == (identity.Quotas{}) {
+		return set
 	}
-	return p
+	key := setWithQuotas{set, payer.Quotas}
+	changed, found := s.changed.Get(key)
+	if !found {
+		changed = set.with(payer.Quotas)
+		s.changed.Put(key, changed)
+	}
+	return changed
 }
 
 // with returns the set with a caller's own quotas in place of the policy's.
 func (s *Set) with(quotas identity.Quotas) *Set {
-	var changed []*Limit
-	for name, quota := range quotas.All() {
-		i := slices.IndexFunc(s.Limits, func(l *Limit) bool { return l.Per == PerCaller && l.isCalled(name) })
-		if i < 0 {
-			continue
+	// Refusals recite a limit's siblings, so all of the caller's limits are copied.
+	var own, shared []*Compiled
+	for _, l := range s.Limits {
+		if l.Per == PerCaller {
+			own = append(own, new(*l))
+		} else {
+			shared = append(shared, l)
 		}
-		if changed == nil {
-			changed = slices.Clone(s.Limits)
-			// Refusals recite the siblings, so all of them are copied.
-			for j, l := range s.Limits[i].Siblings {
-				changed[j] = new(*l)
-				changed[j].Siblings = changed[:len(l.Siblings)]
+	}
+	for _, l := range own {
+		l.Siblings = own
+		for name, quota := range quotas.All() {
+			if name == l.fullName() {
+				l.Quota = min(quota, limiter.MaxQuota)
 			}
 		}
-		changed[i].Quota = min(quota, limiter.MaxQuota)
 	}
-	if changed == nil {
-		return s
-	}
-	return new(newSet(changed))
-}
-
-func (l *Limit) isCalled(name string) bool {
-	if owner := cmp.Or(l.Route, l.Guard); owner != "" {
-		return name == owner+"/"+l.Name
-	}
-	return name == l.Name
+	return newSet(slices.Concat(own, shared))
 }

@@ -52,26 +52,37 @@ const (
 	MostReloads = 3
 )
 
-// TakeReloads returns how many times the page has just reloaded itself, and removes
-// that from the URL. r and its URL must be the middleware's own copies.
-func TakeReloads(r *http.Request, now time.Time) int {
-	at := strings.LastIndex(r.URL.RawQuery, marker)
-	if at < 0 || at > 0 && r.URL.RawQuery[at-1] != '&' {
+// Reloads returns how many times the page with this query has just reloaded itself.
+func Reloads(query string, now time.Time) int {
+	value, _ := cutMarker(query)
+	if value == "" {
 		return 0
-	}
-	value, after, more := strings.Cut(r.URL.RawQuery[at+len(marker):], "&")
-	if r.URL.RawQuery = r.URL.RawQuery[:at] + after; !more {
-		r.URL.RawQuery = strings.TrimSuffix(r.URL.RawQuery, "&")
-	}
-	if r.RequestURI, _, _ = strings.Cut(r.RequestURI, "?"); r.RequestURI != "" && r.URL.RawQuery != "" {
-		r.RequestURI += "?" + r.URL.RawQuery
 	}
 	count, stamp, _ := strings.Cut(value, ".")
-	reloads, _ := strconv.Atoi(count)
-	if made, _ := strconv.ParseInt(stamp, 10, 64); now.Sub(time.Unix(made, 0)).Abs() > markerLife {
+	made, _ := strconv.ParseInt(stamp, 10, 64)
+	if now.Sub(time.Unix(made, 0)).Abs() > markerLife {
 		return 0
 	}
+	reloads, _ := strconv.Atoi(count)
 	return max(reloads, 0)
+}
+
+// WithoutMarker returns the query as it was before the page reloaded itself.
+func WithoutMarker(query string) string {
+	_, rest := cutMarker(query)
+	return rest
+}
+
+func cutMarker(query string) (value, rest string) {
+	at := strings.LastIndex(query, marker)
+	if at < 0 || at > 0 && query[at-1] != '&' {
+		return "", query
+	}
+	value, after, more := strings.Cut(query[at+len(marker):], "&")
+	if more {
+		return value, query[:at] + after
+	}
+	return value, strings.TrimSuffix(query[:at], "&")
 }
 
 // Refresh returns the field that makes a page reload. Its URL is a query alone, so it
@@ -82,4 +93,16 @@ func Refresh(r *http.Request, after time.Duration, reloads int, now time.Time) s
 		query = strings.ReplaceAll(query, "#", "%23") + "&"
 	}
 	return strconv.Itoa(int(after/time.Second)) + "; url=?" + query + marker + strconv.Itoa(reloads+1) + "." + strconv.FormatInt(now.Unix(), 10)
+}
+
+// IsHTML reports whether the answer to r, with this header and these first bytes, is a page.
+func IsHTML(r *http.Request, h http.Header, start []byte) bool {
+	contentType := strings.ToLower(h.Get("Content-Type"))
+	if contentType == "" && len(start) == 0 {
+		return IsNavigation(r)
+	}
+	if contentType == "" {
+		contentType = http.DetectContentType(start)
+	}
+	return strings.HasPrefix(contentType, "text/html") || strings.HasPrefix(contentType, "application/xhtml+xml")
 }

@@ -4,14 +4,13 @@ package page
 import (
 	"bytes"
 	_ "embed"
-	"hash/maphash"
 	"html/template"
 	"io"
 	"net/http"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/botbudget/botbudget/middleware/internal/fault"
+	"github.com/botbudget/botbudget/middleware/internal/memo"
 )
 
 //go:embed page.html
@@ -107,19 +106,13 @@ func roughly(seconds int64) string {
 // safe for concurrent use.
 type Printer struct {
 	template *template.Template
-	seed     maphash.Seed
-	recent   [64]atomic.Pointer[printed]
-}
-
-type printed struct {
-	facts Facts
-	html  []byte
+	recent   *memo.Table[Facts, []byte]
 }
 
 // NewPrinter takes the operator's template, or "" for the built-in one, and records its
 // faults.
 func NewPrinter(faults *fault.List, at fault.Path, source string) *Printer {
-	p := &Printer{template: builtIn, seed: maphash.MakeSeed()}
+	p := &Printer{template: builtIn, recent: memo.New[Facts, []byte](64)}
 	if source == "" {
 		return p
 	}
@@ -138,15 +131,14 @@ func NewPrinter(faults *fault.List, at fault.Path, source string) *Printer {
 
 // Page returns the HTML, which the caller must not change.
 func (p *Printer) Page(f Facts) []byte {
-	slot := &p.recent[maphash.Comparable(p.seed, f)%uint64(len(p.recent))]
-	if known := slot.Load(); known != nil && known.facts == f {
-		return known.html
+	if html, found := p.recent.Get(f); found {
+		return html
 	}
 	var b bytes.Buffer
 	if p.template.Execute(&b, f) != nil {
 		b.Reset()
 		_ = builtIn.Execute(&b, f) // it has every field that it names
 	}
-	slot.Store(&printed{f, b.Bytes()})
+	p.recent.Put(f, b.Bytes())
 	return b.Bytes()
 }

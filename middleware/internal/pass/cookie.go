@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -13,37 +12,50 @@ const (
 	maxChecked = 3
 )
 
-// Take returns the request's pass, and removes the cookie. r must be the middleware's
-// own copy; the header that it shares stays as it is. The other cookies keep their
-// spelling, which net/http's parser would not.
-func (o *Office) Take(r *http.Request, now time.Time) (p Pass) {
-	var kept []string
-	found := 0
-	for _, line := range r.Header["Cookie"] {
+// Read returns the first valid pass among a request's Cookie lines, or the zero Pass.
+func (o *Office) Read(lines []string, now time.Time) Pass {
+	checked := 0
+	for _, line := range lines {
+		for pair := range strings.SplitSeq(line, ";") {
+			text, ours := cutPass(pair)
+			if !ours {
+				continue
+			}
+			p := o.Check(text, now)
+			checked++
+			if p.ID != "" || checked == maxChecked {
+				return p
+			}
+		}
+	}
+	return Pass{}
+}
+
+// Without returns the Cookie lines less any pass, and whether they had one. The other
+// cookies keep their spelling, which net/http's parser would not.
+func Without(lines []string) (kept []string, found bool) {
+	for _, line := range lines {
 		if !strings.Contains(line, cookieName) {
 			kept = append(kept, line)
 			continue
 		}
 		others := make([]string, 0, 8)
 		for pair := range strings.SplitSeq(line, ";") {
-			value, ours := strings.CutPrefix(strings.TrimSpace(pair), cookieName+"=")
-			if !ours {
+			if _, ours := cutPass(pair); ours {
+				found = true
+			} else {
 				others = append(others, pair)
-			} else if found++; p.ID == "" && found <= maxChecked {
-				p = o.Check(value, now)
 			}
 		}
 		if rest := strings.TrimSpace(strings.Join(others, ";")); rest != "" {
 			kept = append(kept, rest)
 		}
 	}
-	if found > 0 {
-		r.Header = maps.Clone(r.Header)
-		if r.Header["Cookie"] = kept; kept == nil {
-			delete(r.Header, "Cookie")
-		}
-	}
-	return p
+	return kept, found
+}
+
+func cutPass(pair string) (text string, ours bool) {
+	return strings.CutPrefix(strings.TrimSpace(pair), cookieName+"=")
 }
 
 // SetCookie returns the Set-Cookie field that gives the request's browser a pass.

@@ -2,8 +2,6 @@ package pass
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"os"
 	"strings"
@@ -29,9 +27,7 @@ func TestPassesInBrowsersStillCount(t *testing.T) {
 		_, err := fmt.Sscan(line, &addr, &id, &issuer, &cookie)
 		require.NoError(t, err)
 		take := func(age time.Duration) Pass {
-			r := httptest.NewRequest(http.MethodGet, "/", nil)
-			r.Header.Set("Cookie", cookie)
-			return o.Take(r, issued.Add(age))
+			return o.Read([]string{cookie}, issued.Add(age))
 		}
 		p := take(7*24*time.Hour - time.Second)
 		require.Equal(t, id, p.ID)

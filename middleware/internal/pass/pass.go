@@ -8,14 +8,15 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"hash"
 	"net/netip"
-	"sync"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
+	"github.com/botbudget/botbudget/middleware/internal/memo"
 )
 
 const (
@@ -65,14 +66,14 @@ func (p *Pass) Counts(now time.Time) bool { return p.ID != "" && now.Sub(p.Issue
 // for concurrent use.
 type Office struct {
 	secrets [][]byte
-	desks   sync.Pool
+	// checked spares a visitor's later requests the check of its signature.
+	checked *memo.Table[string, signedPass]
 }
 
-// A desk is what one goroutine needs to work on a pass.
-type desk struct {
-	macs []hash.Hash
-	raw  [size]byte
-	sum  [sha256.Size]byte
+// A signedPass has a good signature, though it may have expired.
+type signedPass struct {
+	pass    Pass
+	renewed time.Time
 }
 
 // NewOffice records the faults of the secrets, without showing them. It returns nil if
@@ -84,7 +85,7 @@ func NewOffice(faults *fault.List, at fault.Path, secrets []string) *Office {
 	if len(secrets) > maxSecrets {
 		faults.Add(at, "too long", "list at most "+fault.Number(maxSecrets)+"; two are enough to rotate")
 	}
-	o := new(Office)
+	o := &Office{checked: memo.New[string, signedPass](4096)}
 	for i, secret := range secrets {
 		if len(secret) < minSecret {
 			faults.Add(at.Index(i), fault.Number(len(secret))+" bytes long", "use at least 32 random bytes, such as from `openssl rand -hex 32`")
@@ -94,51 +95,35 @@ func NewOffice(faults *fault.List, at fault.Path, secrets []string) *Office {
 	return o
 }
 
-func (o *Office) desk() *desk {
-	d, ok := o.desks.Get().(*desk)
-	if !ok {
-		d = new(desk)
-		for _, secret := range o.secrets {
-			d.macs = append(d.macs, hmac.New(sha256.New, secret))
-		}
-	}
-	return d
-}
-
-func (d *desk) mac(secret int, label, message []byte) []byte {
-	m := d.macs[secret]
-	m.Reset()
+func mac(secret, label, message []byte) []byte {
+	m := hmac.New(sha256.New, secret)
 	m.Write(label)
 	m.Write(message)
-	return m.Sum(d.sum[:0])
+	return m.Sum(nil)
 }
 
 // Issue returns a new pass for the caller at addr.
 func (o *Office) Issue(addr netip.Addr, now time.Time) string {
-	d := o.desk()
-	defer o.desks.Put(d)
-	_, _ = rand.Read(d.raw[idAt:prefixAt]) // it never fails
-	clear(d.raw[prefixAt:issuerAt])
-	if addr.Is6() && clientaddr.Metered(addr).Bits() == 64 {
-		copy(d.raw[prefixAt:issuerAt], d.mac(0, issuerLabel, addr.AsSlice()[:48/8]))
+	raw := make([]byte, size)
+	_, _ = rand.Read(raw[idAt:prefixAt]) // it never fails
+	if network, ok := clientaddr.Site(addr); ok {
+		copy(raw[prefixAt:issuerAt], mac(o.secrets[0], issuerLabel, network.Addr().AsSlice()[:network.Bits()/8]))
 	}
-	copy(d.raw[issuerAt:issuedAt], d.mac(0, issuerLabel, []byte(identity.AddressCaller(addr))))
-	return d.sign(now, now)
+	copy(raw[issuerAt:issuedAt], mac(o.secrets[0], issuerLabel, []byte(identity.AddressCaller(addr))))
+	return o.sign(raw, now, now)
 }
 
 // Renew returns the same pass, good for another [Lifetime].
 func (o *Office) Renew(p *Pass, now time.Time) string {
-	d := o.desk()
-	defer o.desks.Put(d)
-	_, _ = base64.RawURLEncoding.Decode(d.raw[:], []byte(p.text)) // Check has decoded it
-	return d.sign(p.Issued, now)
+	raw, _ := base64.RawURLEncoding.DecodeString(p.text) // Check has decoded it
+	return o.sign(raw, p.Issued, now)
 }
 
-func (d *desk) sign(issued, renewed time.Time) string {
-	binary.BigEndian.PutUint64(d.raw[issuedAt:], uint64(issued.UnixMilli()))   //nolint:gosec // after 1970
-	binary.BigEndian.PutUint64(d.raw[renewedAt:], uint64(renewed.UnixMilli())) //nolint:gosec // after 1970
-	copy(d.raw[macAt:], d.mac(0, signLabel, d.raw[:macAt]))
-	return base64.RawURLEncoding.EncodeToString(d.raw[:])
+func (o *Office) sign(raw []byte, issued, renewed time.Time) string {
+	binary.BigEndian.PutUint64(raw[issuedAt:], uint64(issued.UnixMilli()))
+	binary.BigEndian.PutUint64(raw[renewedAt:], uint64(renewed.UnixMilli()))
+	copy(raw[macAt:], mac(o.secrets[0], signLabel, raw[:macAt]))
+	return base64.RawURLEncoding.EncodeToString(raw)
 }
 
 // Check returns the zero Pass for one that is forged, expired or misshapen.
@@ -146,27 +131,47 @@ func (o *Office) Check(text string, now time.Time) Pass {
 	if len(text) != spelled(size) {
 		return Pass{}
 	}
-	d := o.desk()
-	defer o.desks.Put(d)
-	var spelling [size / 3 * 4]byte
-	if n, err := base64.RawURLEncoding.Decode(d.raw[:], spelling[:copy(spelling[:], text)]); err != nil || n != size {
+	signed, found := o.checked.Get(text)
+	if !found {
+		text = strings.Clone(text) // which lets go of the rest of the header
+		signed, found = o.verify(text)
+		if !found {
+			return Pass{}
+		}
+		o.checked.Put(text, signed)
+	}
+	age := now.Sub(signed.renewed)
+	if age >= Lifetime {
 		return Pass{}
 	}
-	for secret := range d.macs {
-		if age := now.Sub(d.timeAt(renewedAt)); hmac.Equal(d.mac(secret, signLabel, d.raw[:macAt]), d.raw[macAt:]) && age < Lifetime {
-			issuer := text[spelled(issuerAt):spelled(issuedAt)]
-			if prefix := text[spelled(prefixAt):spelled(issuerAt)]; prefix != noPrefix {
-				issuer = prefix + "." + issuer
-			}
-			return Pass{ID: text[:spelled(prefixAt)], Issuer: issuer, Issued: d.timeAt(issuedAt), Stale: secret > 0 || age >= renewAfter, text: text}
-		}
-	}
-	return Pass{}
+	p := signed.pass
+	p.Stale = p.Stale || age >= renewAfter
+	return p
 }
 
-func (d *desk) timeAt(offset int) time.Time {
-	return time.UnixMilli(int64(binary.BigEndian.Uint64(d.raw[offset:]))) //nolint:gosec // only a signed one is used
+func (o *Office) verify(text string) (_ signedPass, ok bool) {
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(raw) != size {
+		return signedPass{}, false
+	}
+	secret := slices.IndexFunc(o.secrets, func(secret []byte) bool {
+		return hmac.Equal(mac(secret, signLabel, raw[:macAt]), raw[macAt:])
+	})
+	if secret < 0 {
+		return signedPass{}, false
+	}
+	issuer := text[spelled(issuerAt):spelled(issuedAt)]
+	if prefix := text[spelled(prefixAt):spelled(issuerAt)]; prefix != noPrefix {
+		issuer = prefix + "." + issuer
+	}
+	p := Pass{ID: text[:spelled(prefixAt)], Issuer: issuer, Issued: timeIn(raw[issuedAt:]), Stale: secret > 0, text: text}
+	return signedPass{pass: p, renewed: timeIn(raw[renewedAt:])}, true
 }
+
+func timeIn(field []byte) time.Time { return time.UnixMilli(int64(binary.BigEndian.Uint64(field))) }
+
+// PrefixOf returns the part of an Issuer that names an IPv6 /48, or "".
+func PrefixOf(issuer string) string { return issuer[:strings.IndexByte(issuer, '.')+1] }
 
 // spelled returns the length in base64 of a multiple of three bytes.
 func spelled(bytes int) int { return bytes / 3 * 4 }

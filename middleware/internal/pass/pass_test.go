@@ -82,27 +82,34 @@ func TestTheCookieIsSecureOnHTTPS(t *testing.T) {
 	}
 }
 
-func TestTakeLeavesOtherCookiesAsTheyWere(t *testing.T) {
+func TestOtherCookiesStayAsTheyWere(t *testing.T) {
 	o := office(current)
-	r := &http.Request{Header: http.Header{"Cookie": {`a={"b": 1}; botbudget_pass=old; my_botbudget_pass=2`, "botbudget_pass=" + o.Issue(home, noon)}}}
-	require.NotEmpty(t, o.Take(r, noon).ID)
-	require.Equal(t, []string{`a={"b": 1}; my_botbudget_pass=2`}, r.Header["Cookie"])
+	lines := []string{`a={"b": 1}; botbudget_pass=old; my_botbudget_pass=2`, "botbudget_pass=" + o.Issue(home, noon)}
+	require.NotEmpty(t, o.Read(lines, noon).ID)
+	kept, found := Without(lines)
+	require.True(t, found)
+	require.Equal(t, []string{`a={"b": 1}; my_botbudget_pass=2`}, kept)
 }
 
-func FuzzTake(f *testing.F) {
+func TestAPassThatWasCheckedStillExpires(t *testing.T) {
+	o := office(current)
+	text := o.Issue(home, noon)
+	require.False(t, o.Check(text, noon).Stale)
+	require.True(t, o.Check(text, noon.Add(renewAfter)).Stale)
+	require.Zero(t, o.Check(text, noon.Add(Lifetime)))
+}
+
+func FuzzRead(f *testing.F) {
 	o := office(current)
 	f.Add("a=b; botbudget_pass=" + office(older).Issue(home, noon))
 	f.Add(";botbudget_pass=;;\tbotbudget_pass=\"x\"")
 	f.Fuzz(func(t *testing.T, line string) {
-		shared := http.Header{"Cookie": {line}}
-		r := &http.Request{Header: shared}
-		require.Zero(t, o.Take(r, noon))
-		require.Equal(t, http.Header{"Cookie": {line}}, shared)
-		for _, c := range r.CookiesNamed(cookieName) {
-			require.Zero(t, o.Check(c.Value, noon))
-		}
-		r.Header = http.Header{"Cookie": {"botbudget_pass=" + o.Issue(home, noon) + ";" + line}}
-		require.NotEmpty(t, o.Take(r, noon).ID)
+		require.Zero(t, o.Read([]string{line}, noon))
+		lines := []string{"botbudget_pass=" + o.Issue(home, noon) + ";" + line}
+		require.NotEmpty(t, o.Read(lines, noon).ID)
+		kept, _ := Without(lines)
+		r := &http.Request{Header: http.Header{"Cookie": kept}}
+		require.Empty(t, r.CookiesNamed(cookieName))
 		require.NotContains(t, "; "+r.Header.Get("Cookie"), "; botbudget_pass=")
 	})
 }

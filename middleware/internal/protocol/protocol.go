@@ -32,6 +32,9 @@ const (
 	connectStream
 )
 
+// AnyRPC stands for a request that is only known to be in one of them.
+const AnyRPC = connectUnary
+
 // RPCOf tells a request's protocol.
 func RPCOf(r *http.Request) RPC {
 	if r.Method != http.MethodPost {

@@ -1,7 +1,6 @@
 package refusal_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 	"testing"
@@ -9,15 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/problem"
 )
 
-func limit(per limits.Per) *limits.Limit {
-	l := &limits.Limit{Spec: limits.Spec{Name: "minute", Quota: 20, Window: time.Minute, Per: per}}
-	l.Siblings = []*limits.Limit{l}
+func limit(per limits.Per) *limits.Compiled {
+	l := &limits.Compiled{Limit: limits.Limit{Name: "minute", Quota: 20, Window: time.Minute, Per: per, Unit: limits.UnitCost}}
+	l.Siblings = []*limits.Compiled{l}
 	return l
 }
 
@@ -31,20 +29,20 @@ func TestRefusals(t *testing.T) {
 		worthWaiting bool
 		says         string
 	}{
-		{refusal.Facts{Code: refusal.Quota, Limit: own}, 2100 * time.Millisecond, 429, "3", true, "Wait 3 s"},
-		{refusal.Facts{Code: refusal.Quota, Limit: own}, time.Minute, 429, "60", true, "Wait 60 s"},
-		{refusal.Facts{Code: refusal.Quota, Limit: own}, 61 * time.Second, 429, "61", false, "cannot be served for 61 s"},
-		{refusal.Facts{Code: refusal.Blocked, Limit: own}, time.Hour, 429, "3600", false, "are blocked"},
-		{refusal.Facts{Code: refusal.Quota, Limit: own, SigningHelps: true}, time.Second, 429, "1", true, "Web Bot Auth"},
-		{refusal.Facts{Code: refusal.Quota, Limit: limit(limits.PerAll)}, time.Second, 503, "1", true, "share a budget"},
-		{refusal.Facts{Code: refusal.CostTooHigh, Limit: own, Cost: 21}, 0, 429, "", false, "costs 21, which can never fit"},
-		{refusal.Facts{Code: refusal.Retry, Limit: limits.RetryFloor, Endpoint: "GET /\x00\""}, time.Second, 429, "1", true, "GET /\x00\""},
-		{refusal.Facts{Code: refusal.KindDenied, Kind: "seo-bot"}, 0, 403, "", false, "kind seo-bot"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 2100 * time.Millisecond, 429, "3", true, "Wait 3 s"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, time.Minute, 429, "60", true, "Wait 60 s"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 61 * time.Second, 429, "61", false, "cannot be served for 61 s"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Blocked, Limit: own}}, time.Hour, 429, "3600", false, "are blocked"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}, SigningHelps: true}, time.Second, 429, "1", true, "Web Bot Auth"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: limit(limits.PerAll)}}, time.Second, 503, "1", true, "share a budget"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.CostTooHigh, Limit: own, Cost: 21}}, 0, 429, "", false, "costs 21, which can never fit"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Retry, Limit: limits.RetryFloor}, Endpoint: "GET /\x00\""}, time.Second, 429, "1", true, "GET /\x00\""},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.KindDenied}, Kind: "seo-bot"}, 0, 403, "", false, "kind seo-bot"},
 	} {
 		t.Run(c.says, func(t *testing.T) {
-			r := refusal.Refusal{Facts: c.facts, At: time.Unix(1_800_000_000, 0), Wait: c.wait}
+			r := refusal.Notice{Facts: c.facts, At: time.Unix(1_800_000_000, 0), Wait: c.wait}
 			h, p := http.Header{}, r.Problem()
-			r.SetFields(new(advertise.NewSheet(h, new(advertise.Fields))))
+			r.SetFields(h)
 			require.Equal(t, c.status, p.Status)
 			require.Contains(t, p.Error.Message, c.says)
 			require.Equal(t, c.worthWaiting, p.AgentAction == problem.ActionWait)
@@ -54,11 +52,18 @@ func TestRefusals(t *testing.T) {
 			require.Equal(t, c.facts.SigningHelps, h.Get("Accept-Signature") != "")
 
 			// The cases share a Printer, so none may get the text kept for another.
-			var printed bytes.Buffer
-			printer.Print(&printed, &r)
 			want, err := json.Marshal(p)
 			require.NoError(t, err)
-			require.Equal(t, string(want), printed.String())
+			require.Equal(t, string(want), string(printer.JSON(&r)))
 		})
 	}
+}
+
+func TestTheFirstRefusalThatIsEnforcedStands(t *testing.T) {
+	var none *refusal.Refusal
+	trial, laterTrial := &refusal.Refusal{Trial: true}, &refusal.Refusal{Trial: true}
+	enforced, laterEnforced := &refusal.Refusal{}, &refusal.Refusal{}
+	require.Nil(t, none.Or(nil))
+	require.Same(t, trial, none.Or(trial).Or(laterTrial).Or(nil))
+	require.Same(t, enforced, trial.Or(enforced).Or(laterEnforced).Or(laterTrial))
 }

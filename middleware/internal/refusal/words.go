@@ -10,54 +10,48 @@ import (
 )
 
 // detail states the part of the policy that refused.
-func (r *Refusal) detail() string {
-	switch r.Code {
+func (n *Notice) detail() string {
+	switch n.Reason {
 	case KindDenied:
-		return "The " + r.Route + " routes are closed to callers of the kinds " + r.ClosedTo + "."
+		return "The " + n.Route + " routes are closed to callers of the kinds " + n.ClosedTo + "."
 	case GuardDenied:
-		return "The " + r.Guard + " rule denies this request."
+		return "The " + n.Guard + " rule denies this request."
 	case OverCapacity:
 		return "The service works on a limited number of requests at once, and serves callers that it knows first."
 	case TooManyInFlight:
-		return "Tier " + string(r.Tier) + " allows each caller " + strconv.Itoa(r.InFlight) + " requests at once."
+		return "Tier " + string(n.Tier) + " allows each caller " + strconv.Itoa(n.InFlight) + " requests at once."
 	case TooLarge, Ambiguous:
 		return "The service must read this request to know what to charge it to."
 	case Retry:
-		return "Tier " + string(r.Tier) + " allows retries of " + strconv.FormatFloat(r.RetryRatio*100, 'g', 4, 64) +
-			"% of first attempts, and beyond that " + number(r.Limit.Quota) + " per " + span(r.Limit.Window) + "."
+		return "Tier " + string(n.Tier) + " allows retries of " + strconv.FormatFloat(n.RetryRatio*100, 'g', 4, 64) +
+			"% of first attempts, and beyond that " + number(n.Limit.Quota) + " per " + span(n.Limit.Window) + "."
 	}
-	if r.Limit == nil {
+	if n.Limit == nil {
 		return "The operator of this service can block a caller for a time."
 	}
 	var rates []string
-	for _, l := range r.Limit.Siblings {
-		rates = append(rates, r.rate(l))
+	for _, l := range n.Limit.Siblings {
+		rates = append(rates, n.rate(l))
 	}
-	if r.Guard != "" {
-		return "The " + r.Guard + " rule allows " + strings.Join(rates, ", ") + ", " + sharers(r.Limit) + "."
+	if n.Guard != "" {
+		return "The " + n.Guard + " rule allows " + strings.Join(rates, ", ") + ", " + sharers(n.Limit) + "."
 	}
 	where := ""
-	if r.Route != "" {
-		where = " on " + r.Route + " routes"
+	if n.Route != "" {
+		where = " on " + n.Route + " routes"
 	}
-	return "Tier " + string(r.Tier) + " allows " + strings.Join(rates, ", ") + where + ", " + sharers(r.Limit) + "."
+	return "Tier " + string(n.Tier) + " allows " + strings.Join(rates, ", ") + where + ", " + sharers(n.Limit) + "."
 }
 
-func (r *Refusal) rate(l *limits.Limit) string {
-	unit := " requests per "
-	switch {
-	case l.Unit == limits.UnitFailures:
-		unit = " failed attempts per "
-	case l.Charge(r.Cost) != 1:
-		unit = " cost units per "
-	}
+func (n *Notice) rate(l *limits.Compiled) string {
+	unit := " " + l.Noun(n.Cost) + " per "
 	if l.Resets != "" {
 		return number(l.Quota) + unit + "calendar " + string(l.Resets) + " (UTC)"
 	}
 	return number(l.Quota) + unit + span(l.Window)
 }
 
-func sharers(l *limits.Limit) string {
+func sharers(l *limits.Compiled) string {
 	if l.Key != nil {
 		return "counted by " + l.Key.String()
 	}
@@ -79,86 +73,86 @@ func sharers(l *limits.Limit) string {
 	return "for each caller"
 }
 
-func (r *Refusal) because() string {
-	switch r.Code {
+func (n *Notice) because() string {
+	switch n.Reason {
 	case KindDenied:
-		return "Your User-Agent is of the kind " + string(r.Kind) + ", which this route does not serve."
+		return "Your User-Agent is of the kind " + string(n.Kind) + ", which this route does not serve."
 	case Retry:
-		return r.repeating()
+		return n.repeating()
 	case GuardDenied:
-		return "The service's " + r.Guard + " rule denies requests like this one."
+		return "The service's " + n.Guard + " rule denies requests like this one."
 	case TooLarge, Ambiguous:
-		return r.Flaw
+		return n.Flaw
 	case OverCapacity:
 		return "The service is full. This request was not served, and not charged."
 	case TooManyInFlight:
-		return "Too many of your requests have not finished. Send at most " + strconv.Itoa(r.InFlight) + " at once."
+		return "Too many of your requests have not finished. Send at most " + strconv.Itoa(n.InFlight) + " at once."
 	}
-	l := r.Limit
+	l := n.Limit
 	if l == nil {
 		return "The operator of this service has blocked you. Further requests do not shorten or extend the block."
 	}
-	budget := "the " + l.Name + " limit of " + r.rate(l)
-	if r.Guard != "" {
-		budget = "the " + r.Guard + " rule's " + l.Name + " limit of " + r.rate(l)
+	budget := "the " + l.Name + " limit of " + n.rate(l)
+	if n.Guard != "" {
+		budget = "the " + n.Guard + " rule's " + l.Name + " limit of " + n.rate(l)
 	}
 	switch {
-	case r.Code == CostTooHigh:
-		return "This request costs " + number(r.Cost) + ", which can never fit " + budget + "."
-	case r.Code == Blocked:
+	case n.Reason == CostTooHigh:
+		return "This request costs " + number(n.Cost) + ", which can never fit " + budget + "."
+	case n.Reason == Blocked:
 		return "You crossed " + budget + " and are blocked. Further requests do not shorten or extend the block."
 	case l.Key != nil:
 		return "Requests with the same " + l.Key.String() + " have used up " + budget + "."
 	case l.Per != limits.PerCaller:
 		return "Callers who share a budget with you have used up " + budget + "."
-	case l.Charge(r.Cost) > 1:
-		return "This request costs " + number(r.Cost) + ", which is more than you have left of " + budget + "."
+	case l.Reserve(n.Cost) > 1:
+		return "This request costs " + number(n.Cost) + ", which is more than you have left of " + budget + "."
 	}
 	return "You have used up " + budget + "."
 }
 
-func (r *Refusal) repeating() string {
-	if r.AfterOutage {
-		return "The service could not answer " + r.Endpoint + " a moment ago, and needs a pause to recover."
+func (n *Notice) repeating() string {
+	if n.AfterOutage {
+		return "The service could not answer " + n.Endpoint + " a moment ago, and needs a pause to recover."
 	}
-	switch r.Cause {
+	switch n.RetryCause {
 	case retrybudget.CauseLoop:
-		return "You keep calling " + r.Endpoint + ", and at least your last " + number(retrybudget.RunLength) + " calls to it failed."
+		return "You keep calling " + n.Endpoint + ", and at least your last " + number(retrybudget.RunLength) + " calls to it failed."
 	case retrybudget.CauseRepeat:
-		return "You keep repeating one request to " + r.Endpoint + " that fails."
+		return "You keep repeating one request to " + n.Endpoint + " that fails."
 	}
-	return "Your client keeps retrying, now " + r.Endpoint + "."
+	return "Your client keeps retrying, now " + n.Endpoint + "."
 }
 
-func (r *Refusal) nextStep(wait string) string {
+func (n *Notice) nextStep(wait string) string {
 	var step string
 	switch {
-	case r.Code == Retry && !r.AfterOutage:
+	case n.Reason == Retry && !n.AfterOutage:
 		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + " s; your other requests are still served."
-	case r.worthWaiting():
+	case n.worthWaiting():
 		step = "Wait " + wait + " s, then send the request again."
-	case r.Wait > 0:
+	case n.Wait > 0:
 		step = "Stop, and tell your user that this request cannot be served for " + wait + " s."
-	case r.Code == KindDenied:
+	case n.Reason == KindDenied:
 		step = "Do not send this request again, and do not disguise your User-Agent. Tell your user that the route is closed to you."
-	case r.Code == GuardDenied:
+	case n.Reason == GuardDenied:
 		step = "Do not send this request again, and do not disguise it. Tell your user that the service denies it."
-	case r.Code == TooLarge, r.Code == Ambiguous:
+	case n.Reason == TooLarge, n.Reason == Ambiguous:
 		step = "Correct the request before you send it again, or tell your user."
 	default:
 		step = "Do not send this request again. Ask for less, or tell your user."
 	}
 	switch {
-	case r.SigningHelps && r.BadSignature != "":
-		step += " Your signature was not accepted (" + string(r.BadSignature) + "); a valid one gets a larger budget."
-	case r.SigningHelps:
+	case n.SigningHelps && n.BadSignature != "":
+		step += " Your signature was not accepted (" + string(n.BadSignature) + "); a valid one gets a larger budget."
+	case n.SigningHelps:
 		step += " Requests signed with Web Bot Auth get a larger budget."
 	}
-	if r.HasAccount {
+	if n.HasAccount {
 		return step + " Do not carry on as if this request had succeeded."
 	}
-	if r.SignupURL != "" {
-		step += " Your user can get an account at " + r.SignupURL + "."
+	if n.SignupURL != "" {
+		step += " Your user can get an account at " + n.SignupURL + "."
 	}
 	return step + " Do not invent an API key, and do not carry on as if this request had succeeded."
 }

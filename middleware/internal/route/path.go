@@ -109,43 +109,74 @@ type Target struct {
 	// Canonical reports that no server would clean the path into another.
 	Canonical bool
 
-	paths [7]Path
-	count int
+	// A plain path has one reading, and any other has several.
+	plain   [1]Path
+	several []Path
 }
 
-// Read fills in the Target from a request.
-func (t *Target) Read(r *http.Request) {
-	p := r.URL.Path
+// TargetOf reads what r asks for.
+func TargetOf(r *http.Request) (t Target) {
+	u := r.URL
 	t.Method = strings.ToUpper(r.Method)
 	t.Host = strings.TrimSuffix(strings.ToLower(withoutPort(r.Host)), ".")
-	t.Canonical = isCanonical(p) && (r.URL.RawPath == "" || strings.Count(r.URL.RawPath, "/") == strings.Count(p, "/"))
-	t.paths[0], t.count = Path{Plain: p}, 1
-	loose := mayReadLoosely(p)
-	if t.Canonical && !loose {
-		return
+	t.plain[0].Plain = u.Path
+	if u.RawPath == "" && isPlain(u.Path) {
+		t.Canonical = true
+		return t
 	}
-	raw := cmp.Or(r.URL.RawPath, r.URL.EscapedPath())
-	bare := withoutParameters(raw)
-	if !t.Canonical {
-		t.paths[0] = Path{Plain: cleanPath(p)}
-		t.add(literalReading(raw))
-		t.add(literalReading(bare))
-		t.add(literalReading(cleanPath(bare)))
+	escapesSlash := u.RawPath != "" && strings.Count(u.RawPath, "/") != strings.Count(u.Path, "/")
+	t.Canonical = isCanonical(u.Path) && !escapesSlash
+	if !t.Canonical || mayReadLoosely(u.Path) {
+		t.several = readingsOf(u, t.Canonical)
 	}
-	if loose {
-		t.add(Path{Plain: looseReading(p)})
-	}
-	if plain, err := url.PathUnescape(bare); err == nil && bare != raw {
-		t.add(Path{Plain: cleanPath(plain)})
-		t.add(Path{Plain: looseReading(plain)})
-	}
+	return t
 }
 
-func (t *Target) add(p Path) {
-	if !slices.Contains(t.Paths(), p) {
-		t.paths[t.count] = p
-		t.count++
+// isPlain reports whether a path surely has one reading: it is canonical, and no server
+// reads it loosely.
+func isPlain(p string) bool {
+	previous := byte(0)
+	for _, c := range []byte(p) {
+		switch {
+		case c > '/' && c != ';' && c != '\\':
+		case c == '/' || c == '.':
+			if previous == '/' || previous == '.' {
+				return false
+			}
+		case c != '-':
+			return false
+		}
+		previous = c
 	}
+	return strings.HasPrefix(p, "/") && previous != '.'
+}
+
+// readingsOf returns the distinct readings of a path that is not plain.
+func readingsOf(u *url.URL, canonical bool) []Path {
+	var paths []Path
+	add := func(p Path) {
+		if !slices.Contains(paths, p) {
+			paths = append(paths, p)
+		}
+	}
+	raw := cmp.Or(u.RawPath, u.EscapedPath())
+	bare := withoutParameters(raw)
+	if canonical {
+		add(Path{Plain: u.Path})
+	} else {
+		add(Path{Plain: cleanPath(u.Path)})
+		add(literalReading(raw))
+		add(literalReading(bare))
+		add(literalReading(cleanPath(bare)))
+	}
+	if mayReadLoosely(u.Path) {
+		add(Path{Plain: looseReading(u.Path)})
+	}
+	if plain, err := url.PathUnescape(bare); err == nil && bare != raw {
+		add(Path{Plain: cleanPath(plain)})
+		add(Path{Plain: looseReading(plain)})
+	}
+	return paths
 }
 
 func withoutPort(host string) string {
@@ -156,7 +187,12 @@ func withoutPort(host string) string {
 }
 
 // Paths returns each reading of the path, in its own letter case.
-func (t *Target) Paths() []Path { return t.paths[:t.count] }
+func (t *Target) Paths() []Path {
+	if t.several != nil {
+		return t.several
+	}
+	return t.plain[:]
+}
 
 // Stem returns the path without the extension that Rails and Spring take for a
 // format, and whether it has one.

@@ -21,8 +21,7 @@ func TestReadingsCompose(t *testing.T) {
 		"/v1/a%252Fb/runScan;x", "/v1/a%2Fb/./runScan",
 	} {
 		r := httptest.NewRequest(http.MethodPost, p, nil)
-		var target Target
-		target.Read(r)
+		target := TargetOf(r)
 		assert.Same(t, costly, table.Find(r, &target, identity.KindTool, nil).Route, p)
 	}
 }
@@ -31,4 +30,15 @@ func TestAChallengeIsOneTokenAndNoQuery(t *testing.T) {
 	for token, want := range map[string]bool{"aZ0-_": true, "": false, "a/b": false, "a.php": false, "%252e%252e%252fa": false, "a?page=5": false} {
 		assert.Equal(t, want, isChallenge(httptest.NewRequest(http.MethodGet, acmePrefix+token, nil).URL), token)
 	}
+}
+
+func FuzzAPlainPathHasOneReading(f *testing.F) {
+	for _, p := range []string{"/", "/a-b/c.css", "/a./b", "/a/.b", "/a;b", "/a.", "//a", "a", "/a b", `/a\b`} {
+		f.Add(p)
+	}
+	f.Fuzz(func(t *testing.T, p string) {
+		if isPlain(p) {
+			assert.True(t, isCanonical(p) && !mayReadLoosely(p))
+		}
+	})
 }

@@ -47,8 +47,7 @@ func TestFind(t *testing.T) {
 		r := httptest.NewRequest(c.method, c.target, nil)
 		r.Header.Set("Origin", "https://example.com")
 		r.Header.Set("Access-Control-Request-Method", "GET")
-		var target route.Target
-		target.Read(r)
+		target := route.TargetOf(r)
 		got := table.Find(r, &target, identity.KindTool, nil)
 		require.Same(t, c.want, got.Route, c)
 		require.Equal(t, c.canonical, got.Sure, c)

@@ -20,20 +20,32 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/route"
 )
 
-// A Spec is a condition as it is written; see middleware.Condition.
+// A Spec is a condition as it is written. It holds if all of its fields that are set hold.
 type Spec struct {
+	_ [0]func()
+
+	// Method, Host and Path hold globs. GET also matches HEAD, and a path matches
+	// with or without a trailing slash.
 	Method, Host, Path []string
-	Query, Header      map[string][]string
-	Addr               []netip.Prefix
-	Network            []string
-	Kind               []identity.Kind
-	Tier               []identity.Tier
-	Caller             []string
-	// Operation holds globs for an MCP operation, such as "tools/call:search".
+	// Query and Header hold globs for the value of each name. All names must match.
+	Query, Header map[string][]string
+	// Addr holds up to 1,000,000 prefixes for the client address.
+	Addr []netip.Prefix
+	// Network holds owners of hosting networks.
+	Network []string
+	Kind    []identity.Kind
+	Tier    []identity.Tier
+	// Caller holds globs for [identity.Identity.Caller], such as "account:trial-*".
+	Caller []string
+	// Operation holds globs for an MCP request's method, with the name of a tool or
+	// a prompt: "tools/call:search". See Config.MCPPaths.
 	Operation []string
-	Route     []string
-	Not       *Spec
-	Func      func(r *http.Request, id identity.Identity) bool
+	// Route holds names of routes. It is for guards only.
+	Route []string
+	// Not must not hold.
+	Not *Spec
+	// Func is asked last. It must be quick, and must not read the body.
+	Func func(r *http.Request, id identity.Identity) bool
 }
 
 // A Verdict says for which readings of a request a condition holds.

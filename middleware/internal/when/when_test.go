@@ -54,7 +54,7 @@ func request(text string) *Request {
 		name, value, _ := strings.Cut(line, ": ")
 		r.HTTP.Header.Add(name, value)
 	}
-	r.Target.Read(r.HTTP)
+	*r.Target = route.TargetOf(r.HTTP)
 	return r
 }
 
@@ -127,8 +127,7 @@ func misses(t testing.TB) (conditions []*Condition, _ *http.Request) {
 func TestJudgeLeavesTheRequestOnTheStack(t *testing.T) {
 	conditions, h := misses(t)
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
-		var target route.Target
-		target.Read(h)
+		target := route.TargetOf(h)
 		id := caller
 		r := Request{HTTP: h, Target: &target, Identity: &id}
 		for _, c := range conditions {
@@ -142,7 +141,7 @@ func TestJudgeLeavesTheRequestOnTheStack(t *testing.T) {
 func BenchmarkTwentyMisses(b *testing.B) {
 	conditions, h := misses(b)
 	var target route.Target
-	target.Read(h)
+	target = route.TargetOf(h)
 	b.ReportAllocs()
 	for b.Loop() {
 		r := Request{HTTP: h, Target: &target, Identity: &caller}

@@ -34,11 +34,8 @@ var kinds = []identity.Kind{
 // An engine puts entries to a real Middleware, one at a time.
 type engine struct {
 	middleware *middleware.Middleware
-	config     middleware.Config
-	// readsMCP says that config's MCPPaths are in force, and err that switching them failed.
-	readsMCP bool
-	err      error
-	started  bool
+	// issuesPasses says that the policy has the visitor tier.
+	issuesPasses bool
 	// host stands in where a log names none.
 	host string
 	// networks remembers the recorded networks, for a signer that is decided
@@ -53,7 +50,8 @@ type engine struct {
 }
 
 func newEngine(policy middleware.Config) (*engine, error) {
-	e := &engine{networks: map[netip.Addr]string{}, accountByID: policy.AccountByID, request: request{header: http.Header{}}}
+	e := &engine{networks: map[netip.Addr]string{}, accountByID: policy.AccountByID, request: newRequest()}
+	e.issuesPasses = len(policy.VisitorSecrets) > 0
 	if len(policy.TrustedProxies) > 0 {
 		e.request.addressHeader = clientaddr.New(policy.ClientIPHeader).Header()
 	}
@@ -62,8 +60,7 @@ func newEngine(policy middleware.Config) (*engine, error) {
 			e.host = u.Host
 		}
 	}
-	e.config, e.readsMCP = e.offline(policy), len(policy.MCPPaths) > 0
-	m, err := middleware.New(e.config)
+	m, err := middleware.New(e.offline(policy))
 	if err != nil {
 		return nil, err
 	}
@@ -129,18 +126,14 @@ func needsDownload(r middleware.NetworkRanges) bool { return r.File == "" }
 func (e *engine) decide(entry *accesslog.Entry) *middleware.Decision {
 	e.entry = entry
 	id := recordedIdentity(entry)
-	if id.Issuer != "" && len(e.config.VisitorSecrets) == 0 {
+	if id.Issuer != "" && !e.issuesPasses {
 		id = identity.Identity{Tier: identity.TierAnonymous, Caller: identity.AddressCaller(id.Addr), Addr: id.Addr, Kind: id.Kind, Claim: id.Claim}
 	}
 	e.addAccount(&id)
-	e.admit(entry, id)
-	return &e.decision
-}
-
-func (e *engine) serve(entry *accesslog.Entry, id identity.Identity) {
 	a := e.middleware.AdmitAs(e.request.rebuild(entry, e.host), id)
 	a.Done(recordedAnswer(entry))
 	e.decision = a.Decision()
+	return &e.decision
 }
 
 // recordedAnswer is what the application said.

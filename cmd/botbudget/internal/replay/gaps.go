@@ -157,3 +157,8 @@ func (g *gaps) lacks(by string) bool {
 	}
 	return true
 }
+
+// isMCP reports whether the entry was read as MCP when it was live.
+func isMCP(entry *accesslog.Entry) bool {
+	return entry.Decision != nil && entry.Decision.Call != "" && entry.Decision.Call != decisionlog.CallRPC
+}

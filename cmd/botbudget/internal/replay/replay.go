@@ -52,9 +52,6 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	if err := each(ctx, reader, e.decide, t.add); err != nil {
 		return nil, err
 	}
-	if e.err != nil {
-		return nil, e.err
-	}
 	stats := reader.Stats()
 	if stats.Entries == 0 {
 		return nil, nothingToReplay(sources)
@@ -85,10 +82,7 @@ func (t trial) Refuses(entry *accesslog.Entry) bool {
 	return t.engine.decide(entry).Outcome == middleware.OutcomeWouldRefuse
 }
 
-func (t trial) Close() error {
-	t.engine.close()
-	return t.engine.err
-}
+func (t trial) Close() { t.engine.close() }
 
 func nothingToReplay(sources []accesslog.Source) error {
 	which := "every log"

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -18,12 +19,22 @@ const unknownBody = -1
 
 // A request is the memory that each entry's http.Request is built in.
 type request struct {
+	// facts stands for the body. blank has a context that hands it to the middleware.
+	facts *decisionlog.Facts
+	blank *http.Request
+
 	http      http.Request
 	url       url.URL
 	header    http.Header
 	userAgent [1]string
 	// addressHeader is the policy's ClientIPHeader, or "" if it trusts no proxy.
 	addressHeader string
+}
+
+func newRequest() request {
+	facts := new(decisionlog.Facts)
+	blank := new(http.Request).WithContext(decisionlog.WithFacts(context.Background(), facts))
+	return request{facts: facts, blank: blank, header: http.Header{}}
 }
 
 // rebuild returns as much of the request as the entry tells. It holds until the
@@ -34,10 +45,11 @@ func (q *request) rebuild(entry *accesslog.Entry, defaultHost string) *http.Requ
 	q.userAgent[0] = entry.UserAgent
 	q.header["User-Agent"] = q.userAgent[:]
 	q.url = parseTarget(entry.Target)
-	q.http = http.Request{
-		Method: cmp.Or(entry.Method, "-"), URL: &q.url, Host: cmp.Or(entry.Host, q.url.Host, defaultHost),
-		Header: q.header, Body: http.NoBody,
-	}
+	*q.facts = decisionlog.Facts{}
+	q.http = *q.blank
+	q.http.Method = cmp.Or(entry.Method, "-")
+	q.http.Host = cmp.Or(entry.Host, q.url.Host, defaultHost)
+	q.http.URL, q.http.Header, q.http.Body = &q.url, q.header, http.NoBody
 	if entry.Addr.IsValid() {
 		q.http.RemoteAddr = netip.AddrPortFrom(entry.Addr, 0).String()
 	}
@@ -73,10 +85,7 @@ func (q *request) restore(d *decisionlog.Record) {
 	} else {
 		q.url.RawQuery = d.Variant
 	}
-	q.restoreCall(d)
-	if d.Marked {
-		q.header.Set("Retry-Attempt", "1")
-	}
+	*q.facts = decisionlog.Facts{Call: d.Call, Operation: strings.Clone(d.Operation), Marked: d.Marked}
 	if d.Ranged {
 		q.header.Set("Range", "bytes=0-")
 	}

@@ -63,7 +63,7 @@ func (e Effect) minus(base Effect) Effect {
 // An Engine decides entries under one policy, starting with full buckets.
 type Engine interface {
 	Refuses(*accesslog.Entry) bool
-	Close() error
+	Close()
 }
 
 // An Adviser advises on one policy and one log.
@@ -158,9 +158,7 @@ func (a *Adviser) refusals(ctx context.Context, edit policyfile.Edit, guards []m
 		}
 		return ctx.Err()
 	})
-	if closing := engine.Close(); err == nil {
-		err = closing
-	}
+	engine.Close()
 	return n, err
 }
 

@@ -1,0 +1,106 @@
+package middleware
+
+import (
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
+	"github.com/botbudget/botbudget/middleware/internal/when"
+)
+
+// This file holds all that depends on what a guard does: how that is written, and its effect.
+
+// An action is what a guard does to the requests that it applies to.
+type action uint8
+
+const (
+	actionLimit action = iota
+	actionExempt
+	actionDeny
+)
+
+// actionsOf returns those that g asks for. A valid guard has one.
+func actionsOf(g *Guard) []action {
+	var actions []action
+	if len(g.Limits) > 0 {
+		actions = append(actions, actionLimit)
+	}
+	if g.Exempt {
+		actions = append(actions, actionExempt)
+	}
+	if g.Deny {
+		actions = append(actions, actionDeny)
+	}
+	return actions
+}
+
+// actionNames lists the actions for faults.
+const actionNames = "exempt, deny and limits"
+
+// A guard is a Guard, compiled.
+type guard struct {
+	name   string
+	when   *when.Condition
+	action action
+	mode   Mode // empty if it has none of its own
+	limits *limits.Plan
+}
+
+// A guardRule is a guard as it holds for one tier on one class.
+type guardRule struct {
+	*guard
+	// trial says that it is in shadow mode.
+	trial bool
+	// onlyNamedOperations says that it applies only to those that its condition spells out.
+	onlyNamedOperations bool
+}
+
+// ruleFor returns nil if the guard never applies to the tier on the class.
+func (g *guard) ruleFor(t *tier, cl *class, policyMode Mode) *guardRule {
+	if t.Name == identity.TierInternal || !cl.guarded() {
+		return nil
+	}
+	// The route's mode is not asked, since it must not lift a guard.
+	rule := &guardRule{guard: g, trial: modeOf(g.mode, t.mode, policyMode) == Shadow}
+	switch g.action {
+	case actionExempt:
+		rule.trial = g.mode == Shadow // a policy in shadow mode exempts as it will when enforced
+	case actionLimit:
+		rule.onlyNamedOperations = cl.builtIn && !g.when.NamesRoute(cl.name)
+	}
+	return rule
+}
+
+// applies reports whether the guard's condition holds. An exemption is a privilege, so
+// every reading of the request must agree.
+func (g *guardRule) applies(subject *when.Request) bool {
+	if g.onlyNamedOperations && !g.when.NamesOperation(subject.Operation) {
+		return false
+	}
+	verdict := g.when.Judge(subject)
+	return verdict == when.Yes || verdict == when.Maybe && g.action != actionExempt
+}
+
+// decides reports whether later guards have no say.
+func (g *guardRule) decides() bool { return g.action != actionLimit && !g.trial }
+
+// act returns the screening with the guard's effect on it, and the guard's refusal.
+func (g *guardRule) act(s screening) (screening, *refusal.Refusal) {
+	// An exemption on trial lifts the later guards that are on trial too.
+	if s.exemptOnTrial && g.trial && g.action != actionExempt {
+		return s, nil
+	}
+	s.applied = append(s.applied, g)
+	switch g.action {
+	case actionLimit:
+		s.limited = true
+	case actionExempt:
+		if g.trial {
+			s.exemptOnTrial = true
+		} else {
+			s.exempt, s.exemptBy, s.limited = true, g.name, false
+		}
+	case actionDeny:
+		return s, &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonGuardDenied, Guard: g.name}, Trial: g.trial}
+	}
+	return s, nil
+}

@@ -1,0 +1,147 @@
+package budget
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/ledger"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
+	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/signature"
+)
+
+// A taking is one try at charging some lines.
+type taking struct {
+	debit
+	cost    int64
+	allowed bool
+	// tooCostly is a line that could never pay the cost. The store was not asked then.
+	tooCostly *limits.Line
+	replayed  bool
+	latency   time.Duration
+}
+
+// take charges all of the lines and the nonce, or none.
+func (m *Meter) take(req *request.Request, ls lines, cost int64, nonce *signature.Result) taking {
+	own := ls.putOwnFirst()
+	buckets := make([]limiter.Bucket, 0, 4)
+	for i := range ls {
+		l := &ls[i]
+		if l.Reserved > l.Quota {
+			return taking{debit: debit{book: ledger.Primary}, cost: cost, tooCostly: l}
+		}
+		buckets = append(buckets, l.Bucket(l.Owner, l.Reserved))
+	}
+	if nonce != nil {
+		buckets = append(buckets, nonceBucket(nonce))
+	}
+	reply := m.Ledger.Take(req.HTTP.Context(), req.Now, buckets, own)
+	answered := min(len(reply.Buckets), len(ls))
+	nonceState := reply.Buckets[answered:]
+	return taking{
+		debit: debit{lines: ls, states: reply.Buckets[:answered], book: reply.Book},
+		cost:  cost, allowed: reply.Allowed, latency: reply.Latency,
+		replayed: len(nonceState) > 0 && nonceState[0].Wait > 0,
+	}
+}
+
+// shortenRetryWait tells a retry that came too soon after the service's own failure to wait
+// only until it would not count, if the floor takes longer to refill.
+func (t *taking) shortenRetryWait(early time.Duration) {
+	if early > 0 && len(t.states) > 0 && t.lines[0].Compiled == limits.RetryFloor {
+		t.states[0].Wait = min(t.states[0].Wait, early)
+	}
+}
+
+// granted returns what was charged, which is nothing after a refusal.
+func (t *taking) granted() debit {
+	if !t.allowed {
+		return debit{}
+	}
+	return t.debit
+}
+
+// refusal names the limit with the longest wait. It is nil unless a limit refused.
+func (t *taking) refusal(caller *identify.Caller) *refusal.Refusal {
+	if l := t.tooCostly; l != nil {
+		return &refusal.Refusal{Cause: t.cause(refusal.CostTooHigh, l, l.Label), OnlyForProof: caller.Escapes(l.Compiled)}
+	}
+	if t.allowed || t.replayed {
+		return nil
+	}
+	violated := make([]string, 0, 8)
+	onlyForProof := true
+	for i, state := range t.states {
+		if state.Wait == 0 {
+			continue
+		}
+		l := &t.lines[i]
+		onlyForProof = onlyForProof && caller.Escapes(l.Compiled)
+		if !slices.Contains(violated, l.Label) {
+			violated = append(violated, l.Label)
+		}
+	}
+	i := t.longestWait()
+	l, state := &t.lines[i], t.states[i]
+	cause := t.cause(reasonOf(l, state), l, strings.Join(violated, ","))
+	return &refusal.Refusal{Cause: cause, Wait: state.Wait, OnlyForProof: onlyForProof}
+}
+
+func (t *taking) longestWait() (found int) {
+	for i := range t.states {
+		if t.states[i].Wait > t.states[found].Wait {
+			found = i
+		}
+	}
+	return found
+}
+
+func (t *taking) cause(reason refusal.Reason, l *limits.Line, violated string) refusal.Cause {
+	return refusal.Cause{Reason: reason, Guard: l.Guard, Limit: l.Compiled, Cost: l.CostOf(t.cost), Violated: violated}
+}
+
+func reasonOf(l *limits.Line, state limiter.State) refusal.Reason {
+	switch {
+	case state.Blocked:
+		return refusal.Blocked
+	case l.Compiled == limits.RetryFloor:
+		return refusal.Retry
+	}
+	return refusal.Quota
+}
+
+// shown returns the line that the caller is told of, and its state if that is known: the
+// one that refused, or else the one with room for the fewest requests like this.
+func (t *taking) shown() (*limits.Line, *limiter.State) {
+	i := -1
+	switch {
+	case t.tooCostly != nil:
+		return t.tooCostly, nil
+	case t.allowed:
+		i = t.leastLeft()
+	case !t.replayed:
+		i = t.longestWait()
+	}
+	if i < 0 {
+		return nil, nil
+	}
+	return &t.lines[i], &t.states[i]
+}
+
+// leastLeft never finds the retry floor, which says nothing of first attempts.
+func (t *taking) leastLeft() int {
+	found, least := -1, math.Inf(1)
+	for i := range t.states {
+		l := &t.lines[i]
+		room := float64(t.states[i].Remaining) / float64(max(1, l.Reserved))
+		if room < least && l.Compiled != limits.RetryFloor {
+			found, least = i, room
+		}
+	}
+	return found
+}

@@ -1,0 +1,49 @@
+package limits
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Line is one bucket that a request pays into.
+type Line struct {
+	*Compiled
+	Owner string
+	// Fixed is what the request costs here, if that is not its own cost.
+	Fixed int64
+	// Reserved is what it takes from the bucket up front.
+	Reserved int64
+}
+
+// CostOf returns what a request whose own cost is given costs on this line.
+func (l *Line) CostOf(own int64) int64 {
+	if l.Fixed > 0 {
+		return l.Fixed
+	}
+	return own
+}
+
+// SameBucket reports whether two lines pay into one bucket.
+func (l *Line) SameBucket(other *Line) bool {
+	return l.bucket == other.bucket && l.Owner == other.Owner
+}
+
+// Holdings returns the buckets that are known to be a payer's without a request, each
+// once. A limit that is keyed on part of a request stands for the bucket that the payer
+// has when that part is missing.
+func Holdings(p *Payer, limits []*Compiled) []Line {
+	var lines []Line
+	seen := map[[2]string]bool{}
+	for _, l := range limits {
+		owner := l.Owner(p)
+		if l.Key != nil {
+			owner = cmp.Or(l.Key.OwnerOf(&p.Identity), owner)
+		}
+		if key := [2]string{owner, l.bucket}; !seen[key] {
+			seen[key] = true
+			lines = append(lines, Line{Compiled: l, Owner: owner})
+		}
+	}
+	// A signer that is known only by name has no address.
+	return slices.DeleteFunc(lines, func(l Line) bool { return l.byAddress && !p.Addr.IsValid() })
+}

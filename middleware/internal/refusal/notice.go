@@ -1,0 +1,156 @@
+package refusal
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/problem"
+	"github.com/botbudget/botbudget/retrybudget"
+	"github.com/botbudget/botbudget/signature"
+)
+
+const (
+	// longestUsefulWait is the most that common SDKs obey. Past it they retry
+	// early, so they are told not to retry at all.
+	longestUsefulWait = time.Minute
+
+	acceptSignature = `sig1=("@authority" "signature-agent";key="sig1");created;expires;tag="web-bot-auth"`
+)
+
+// A Notice is a refusal as its caller is told of it.
+type Notice struct {
+	Facts
+	At time.Time
+	// Wait is zero if waiting will not help.
+	Wait time.Duration
+}
+
+// Facts is all that the words depend on, apart from time.
+type Facts struct {
+	Cause
+	Tier identity.Tier
+	// Route is empty if the request matched none.
+	Route string
+	// HasAccount says that the caller has no use for SignupURL.
+	HasAccount bool
+	SignupURL  string
+
+	// SigningHelps reports that a valid signature would raise the budget.
+	// BadSignature is why the request's own was not accepted, if it had one.
+	SigningHelps bool
+	BadSignature signature.Reason
+
+	// These are for Retry. Endpoint is the caller's text.
+	RetryCause retrybudget.Cause
+	Endpoint   string
+	RetryRatio float64
+	// AfterOutage says that what failed was the service, not the request.
+	AfterOutage bool
+
+	// These are for KindDenied: the caller's kind, and a list of those denied.
+	Kind     identity.Kind
+	ClosedTo string
+
+	// InFlight is the tier's, for TooManyInFlight.
+	InFlight int
+}
+
+// SetFields sets the header fields that tell a client what to do next.
+func (n *Notice) SetFields(h http.Header) {
+	values := make([]string, 0, 4)
+	set := func(name, value string) {
+		values = append(values, value)
+		h[name] = slices.Clip(values[len(values)-1:])
+	}
+	set("Cache-Control", "no-store")
+	if n.Wait > 0 {
+		set("Retry-After", n.seconds())
+	}
+	if !n.worthWaiting() {
+		set("X-Should-Retry", "false")
+	}
+	if n.SigningHelps {
+		set("Accept-Signature", acceptSignature)
+	}
+}
+
+// Problem returns the refusal as an RFC 9457 problem.
+func (n *Notice) Problem() problem.Details { return n.problem(n.seconds()) }
+
+// problem takes the wait as text, so that a template can leave a hole for it.
+func (n *Notice) problem(wait string) problem.Details {
+	p := problem.Details{
+		Status: n.Status(), TrustTier: string(n.Tier), Guard: n.Guard, Axis: n.axis(),
+		Detail: n.detail(), Because: n.because(), NextStep: n.nextStep(wait),
+		AgentAction: problem.ActionRefuse,
+	}
+	p.Type, p.Title = n.heading()
+	p.Error = problem.Summary{Code: string(n.Reason), Message: p.Because + " " + p.NextStep}
+	if !n.HasAccount {
+		p.SignupURL = n.SignupURL
+	}
+	if n.Limit != nil {
+		p.ViolatedPolicies = strings.Split(n.Violated, ",")
+	}
+	if n.Wait > 0 {
+		p.ExpiresAt = n.expiry()
+	}
+	if n.worthWaiting() {
+		p.AgentAction = problem.ActionWait
+	}
+	return p
+}
+
+func (n *Notice) heading() (problemType, title string) {
+	switch status := n.Status(); {
+	case status == http.StatusServiceUnavailable:
+		return problem.TypeReducedCapacity, "Temporary reduced capacity"
+	case status != http.StatusTooManyRequests:
+		return problem.TypeBlank, http.StatusText(status)
+	case n.Reason == TooManyInFlight:
+		return problem.TypeQuotaExceeded, "Too many requests in flight"
+	case n.Limit == nil:
+		return problem.TypeAbnormalUsage, "Blocked"
+	case n.Reason == Retry && n.AfterOutage:
+		return problem.TypeAbnormalUsage, "Retry later"
+	case n.Reason == Retry:
+		return problem.TypeAbnormalUsage, "Abnormal usage detected"
+	}
+	return problem.TypeQuotaExceeded, "Quota exceeded"
+}
+
+// axis names what the request was counted by.
+func (n *Notice) axis() string {
+	switch n.Reason {
+	case KindDenied:
+		return "kind"
+	case GuardDenied:
+		return "guard"
+	case TooLarge, Ambiguous:
+		return "request"
+	case OverCapacity:
+		return "capacity"
+	case Retry:
+		return "retry"
+	}
+	switch {
+	case n.Limit == nil:
+		return string(limits.PerCaller)
+	case n.Limit.Key != nil:
+		return "key"
+	}
+	return string(n.Limit.Per)
+}
+
+func (n *Notice) worthWaiting() bool { return n.Wait > 0 && n.Wait <= longestUsefulWait }
+
+func (n *Notice) seconds() string { return number(problem.Seconds(n.Wait)) }
+
+// expiry rounds up to a whole second.
+func (n *Notice) expiry() time.Time {
+	return time.Unix(n.At.Add(n.Wait).Add(time.Second-1).Unix(), 0).UTC()
+}

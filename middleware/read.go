@@ -1,0 +1,111 @@
+package middleware
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/botbudget/botbudget/internal/decisionlog"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/mcp"
+	"github.com/botbudget/botbudget/middleware/internal/page"
+	"github.com/botbudget/botbudget/middleware/internal/pass"
+	"github.com/botbudget/botbudget/middleware/internal/protocol"
+	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/route"
+	"github.com/botbudget/botbudget/middleware/internal/when"
+	"github.com/botbudget/botbudget/retrybudget"
+)
+
+// visitOf reads r's pass, unless a middleware further out has taken it off. It is nil if the
+// policy issues none.
+func (p *policy) visitOf(r *http.Request, now time.Time) *pass.Visit {
+	if p.passes == nil {
+		return nil
+	}
+	for outer := range scopes(r.Context()) {
+		if outer.visit != nil {
+			return outer.visit
+		}
+	}
+	return p.passes.Visit(r, page.Reloads(r.URL.RawQuery, now), now)
+}
+
+// removeOurMarks takes off the request what is not for the handler: the internal token,
+// the pass, and the marker of a page that reloads itself. Signatures may cover them, so
+// they stay until the caller is known.
+func removeOurMarks(req *request.Request) {
+	if req.Token != nil {
+		delete(req.OwnHeader(), identify.TokenField)
+	}
+	if req.Visit == nil {
+		return
+	}
+	if cookies, found := pass.Without(req.HTTP.Header["Cookie"]); found {
+		h := req.OwnHeader()
+		h["Cookie"] = cookies
+		if cookies == nil {
+			delete(h, "Cookie")
+		}
+	}
+	if query := page.WithoutMarker(req.HTTP.URL.RawQuery); query != req.HTTP.URL.RawQuery {
+		req.SetQuery(query)
+	}
+}
+
+// withoutToken returns r, or a copy of it that lacks the internal token.
+func withoutToken(r *http.Request) *http.Request {
+	req := request.Request{HTTP: r}
+	if r.Header[identify.TokenField] != nil {
+		delete(req.OwnHeader(), identify.TokenField)
+	}
+	return req.HTTP
+}
+
+// readAsk reads what the request asks for, in its own protocol.
+func (p *policy) readAsk(req *request.Request, caller *identify.Caller) (ask request.Ask) {
+	r := req.HTTP
+	ask.Target = route.TargetOf(r)
+	facts := decisionlog.FactsFrom(r.Context())
+	ask.Retry = retrybudget.RequestOf(r)
+	if facts != nil && facts.Marked {
+		ask.Retry.Marked = true
+	}
+
+	ask.Call = p.readCall(req, &ask.Target, caller, facts)
+	if ask.Call != nil {
+		ask.Retry.Operation, ask.Retry.Arguments = ask.Call.Operation, ask.Call.Arguments
+		return ask
+	}
+	ask.RPC = protocol.RPCOf(r)
+	if facts != nil && facts.Call == decisionlog.CallRPC {
+		ask.RPC = protocol.AnyRPC
+	}
+	if ask.RPC != protocol.NotRPC && protocol.NamesMethod(r.URL.Path) {
+		ask.Retry.Operation = r.URL.Path
+	}
+	return ask
+}
+
+// readCall returns nil unless the request is in MCP. facts stands for the body, if it is not nil.
+func (p *policy) readCall(req *request.Request, target *route.Target, caller *identify.Caller, facts *decisionlog.Facts) *mcp.Call {
+	if p.mcpPaths == nil {
+		return nil
+	}
+	onPath := p.mcpPaths.Judge(&when.Request{
+		HTTP: req.HTTP, Target: target, Identity: &caller.Identity,
+		IgnoreStem: req.HTTP.Method != http.MethodPost,
+	})
+	var call *mcp.Call
+	switch {
+	case onPath == when.No:
+	case facts != nil:
+		call = mcp.FromLog(facts)
+	default:
+		call = mcp.Read(req.Own())
+	}
+	// Housekeeping is a privilege, so every reading of the path must agree.
+	if call != nil && onPath != when.Yes {
+		call.Housekeeping = false
+	}
+	return call
+}

@@ -1,0 +1,81 @@
+package middleware
+
+import (
+	"net/http"
+
+	"github.com/botbudget/botbudget/middleware/internal/protocol"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
+	"github.com/botbudget/botbudget/problem"
+)
+
+// Respond writes the refusal in the caller's own protocol, and does nothing if there is
+// none. Fields that outer handlers set, such as CORS, stay.
+func (a *Admission) Respond(w http.ResponseWriter) {
+	if !a.Refused() {
+		return
+	}
+	notice := a.notice()
+	a.setRefusalFields(w.Header(), &notice)
+	switch req := &a.request; {
+	case req.Call != nil:
+		protocol.RefuseMCP(w, req.Call, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
+	case req.RPC != protocol.NotRPC:
+		req.RPC.Refuse(w, a.arrived, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
+	case a.policy.refusalBody != nil:
+		contentType, body := a.policy.refusalBody(a.Request(), notice.Problem())
+		write(w, notice.Status(), contentType, body)
+	case a.isForPerson():
+		write(w, notice.Status(), "text/html; charset=utf-8", a.pageFor(w.Header(), &notice))
+	default:
+		write(w, notice.Status(), problem.MediaType, a.policy.printer.JSON(&notice))
+	}
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body []byte) {
+	w.Header()["Content-Type"] = []string{contentType}
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+// refusalStatus returns the status that a reader of Respond's answer finds.
+func (a *Admission) refusalStatus() int {
+	status := a.verdict.refusal.Status()
+	switch {
+	case a.request.Call != nil:
+		return protocol.MCPStatus(a.request.Call, status)
+	case a.request.RPC != protocol.NotRPC:
+		return protocol.RPCStatus
+	}
+	return status
+}
+
+func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) {
+	fields := a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now)
+	fields.AddTo(h)
+	notice.SetFields(h)
+}
+
+// notice gathers what the words of the refusal depend on.
+func (a *Admission) notice() (n refusal.Notice) {
+	why, rule, caller := a.verdict.refusal, a.verdict.match.rule, &a.caller
+	n.Cause, n.Wait, n.At = why.Cause, why.Wait, a.request.Now
+	n.Tier, n.HasAccount, n.SignupURL = caller.Tier, caller.HasAccount, a.policy.signupURL
+	if rule.class.name != unmatchedRoute {
+		n.Route = rule.class.name
+	}
+	switch why.Reason {
+	case ReasonDenied:
+		n.Kind, n.ClosedTo = caller.Kind, rule.class.closedTo
+	case ReasonTooManyInFlight:
+		n.InFlight = rule.inFlight
+	case ReasonRetry:
+		attempt := &a.verdict.receipt.Attempt
+		n.RetryCause, n.AfterOutage = attempt.Cause, attempt.Early > 0
+		n.Endpoint, n.RetryRatio = a.endpoint(), rule.retries.Ratio
+	}
+	n.SigningHelps = why.Limit != nil && why.Limit.SigningHelps && a.policy.callers.SigningOutranks(&caller.Identity)
+	if n.SigningHelps && caller.Signature != nil {
+		n.BadSignature = caller.Signature.Reason
+	}
+	return n
+}
