@@ -3,6 +3,7 @@ package middleware
 import (
 	"cmp"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/decisionlog"
@@ -30,6 +31,7 @@ type Admission struct {
 	scope     *scope
 	ending    ending
 	knownGood bool
+	done      atomic.Bool
 }
 
 // Admit learns who is calling, decides the request and charges it. It may wait for
@@ -81,7 +83,7 @@ func RPCStatus(code uint32) int { return rpccode.Status(code) }
 // observes it. A second call does nothing, and neither does one on a refused
 // request, so "defer a.Done(Answer{Status: 500})" covers a panic.
 func (a *Admission) Done(ans Answer) {
-	if a.Refused() || a.scope.finished.Load() {
+	if a.Refused() || !a.done.CompareAndSwap(false, true) {
 		return
 	}
 	if ans.Failed {

@@ -44,7 +44,7 @@ func (v *verdict) needsAnswerToRoute() bool {
 // for a page. It returns the ending and the result of the first charge, as they then are.
 func (a *Admission) settleAsset(end ending, result budget.Result, content answer.Content) (ending, budget.Result) {
 	p, caller := a.policy, &a.caller
-	req := a.request.WithoutBody() // which the handler has read
+	req := a.request.AsItArrived(a.arrived)
 	isPage := disguise.IsPage(a.arrived, end.status, content)
 	delivered := end.status/100 == 2 || end.status == http.StatusNotModified
 

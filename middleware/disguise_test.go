@@ -63,3 +63,16 @@ func TestADisguisedPagePaysItsGuards(t *testing.T) {
 		assert.Equal(t, 30, g.served(30, getting("/files/app.js")))
 	}
 }
+
+func TestADisguisedPageIsBilledAsItArrived(t *testing.T) {
+	byKey := middleware.Limit{Name: "hour", Quota: 1, Window: time.Hour, By: []string{"header:X-Key"}}
+	cfg := guarded(perMinute(100),
+		middleware.Guard{Name: "closed", When: middleware.Condition{Route: []string{"default"}, Path: []string{"/admin/**"}}, Deny: true},
+		middleware.Guard{Name: "keys", Limits: []middleware.Limit{byKey}})
+	g := newRig(t, cfg, func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("X-Key")
+		serveHTML(w, r)
+	})
+	g.get("/admin/x.css", client, "X-Key", "k")
+	assert.Equal(t, 429, g.get("/", client, "X-Key", "k").Code)
+}

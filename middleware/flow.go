@@ -115,7 +115,14 @@ func (m *Middleware) decide(p *policy, req *request.Request, caller *identify.Ca
 }
 
 func (v *verdict) mayDoBetterWithoutProof() bool {
-	return v.receipt.Replayed || v.refusal != nil && v.refusal.OnlyForProof
+	if v.receipt.Replayed {
+		return true
+	}
+	if v.refusal == nil || !v.refusal.OnlyForProof {
+		return false
+	}
+	paidAnyway := v.refusal.ForLoad() && v.receipt.Granted() // a bound in shadow mode let it through
+	return !paidAnyway
 }
 
 // decideAgain decides a request without its signature or its pass, and returns whichever
@@ -170,11 +177,8 @@ func (a *Admission) serve(next http.Handler, w http.ResponseWriter) {
 	writer.Returned()
 }
 
-// finish settles a request that was served, and observes it. A second call does nothing.
+// finish settles a request that was served, and observes it.
 func (a *Admission) finish(reading answer.Reading, content func() answer.Content) {
-	if !a.scope.finished.CompareAndSwap(false, true) {
-		return
-	}
 	req, v := &a.request, &a.verdict
 	v.entry.place.leave() // before the store is waited for
 	a.scope.close(a.arrived)

@@ -80,8 +80,7 @@ func (g *guardRule) applies(subject *when.Request) bool {
 	return verdict == when.Yes || verdict == when.Maybe && g.action != actionExempt
 }
 
-// decides reports whether later guards have no say.
-func (g *guardRule) decides() bool { return g.action != actionLimit && !g.trial }
+func (g *guardRule) liftsLaterGuards() bool { return g.action == actionExempt && !g.trial }
 
 // act returns the screening with the guard's effect on it, and the guard's refusal.
 func (g *guardRule) act(s screening) (screening, *refusal.Refusal) {

@@ -17,7 +17,7 @@ type match struct {
 	also []*rule
 	// sure says that every server would read the request alike.
 	sure bool
-	// guards holds those that apply, in order, up to the first that decides.
+	// guards holds those that apply, in order, up to one that lifts the rest.
 	guards []*guardRule
 
 	// provisional says that only the answer can tell an asset from a page, and
@@ -75,7 +75,7 @@ func (p *policy) matchOn(found route.Match, subject *when.Request, caller *ident
 			continue
 		}
 		on.guards = append(on.guards, g)
-		if g.decides() {
+		if g.liftsLaterGuards() {
 			break
 		}
 	}

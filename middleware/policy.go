@@ -73,7 +73,7 @@ func (cl *class) estimateOf(req *request.Request) int64 {
 	if cl.estimate == nil {
 		return cl.Cost
 	}
-	if cost := cl.estimate(req.Own()); cost > 0 {
+	if cost := req.Estimate(cl.name, cl.estimate); cost > 0 {
 		return min(cost, limiter.MaxQuota+1)
 	}
 	return cl.Cost

@@ -44,7 +44,6 @@ type scope struct {
 
 	// answered says that the caller was still there when the header was sent.
 	answered bool
-	finished atomic.Bool
 
 	// These are what the handler reports, from any goroutine.
 	failed      atomic.Bool

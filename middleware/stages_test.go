@@ -69,13 +69,14 @@ func TestReadAskTakesALogsFactsForTheBody(t *testing.T) {
 	assert.Nil(t, s.req.Call)
 }
 
-func TestMatchFindsEveryRouteAndTheGuardsUpToOneThatDecides(t *testing.T) {
+func TestMatchFindsEveryRouteAndTheGuardsUpToAnExemption(t *testing.T) {
 	s := newStage(t, Config{
 		Routes: []Route{{Name: "search", Match: []string{"/search"}, Cost: 5}},
 		Guards: []Guard{
 			{Name: "all", Limits: hourly(10)},
 			{Name: "trial", When: under("/admin"), Deny: true, Mode: Shadow},
 			{Name: "closed", When: under("/admin"), Deny: true},
+			{Name: "open", When: under("/open"), Exempt: true},
 			{Name: "last", Limits: hourly(10)},
 		},
 	})
@@ -86,7 +87,8 @@ func TestMatchFindsEveryRouteAndTheGuardsUpToOneThatDecides(t *testing.T) {
 		"/":           {"default", "all,last", 0},
 		"/search":     {"search", "all,last", 0},
 		"/SEARCH":     {"search", "all,last", 1},
-		"/admin":      {"default", "all,trial,closed", 0},
+		"/admin":      {"default", "all,trial,closed,last", 0},
+		"/open":       {"default", "all,open", 0},
 		"/robots.txt": {"robots", "", 0},
 	} {
 		on := s.get(target)

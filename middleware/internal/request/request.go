@@ -31,6 +31,8 @@ type Request struct {
 	Ask
 
 	ownsHTTP, ownsHeader bool
+	// estimates holds what routes' funcs have said, by the route's name.
+	estimates map[string]int64
 }
 
 // Sender is what a request says of its caller, before any proof is checked.
@@ -98,6 +100,20 @@ func (r *Request) SetQuery(query string) {
 	}
 }
 
+// Estimate returns what a route's func says that the request costs. The func may read the
+// body, so it is asked once, however often the request is decided.
+func (r *Request) Estimate(route string, estimate func(*http.Request) int64) int64 {
+	cost, known := r.estimates[route]
+	if known {
+		return cost
+	}
+	if r.estimates == nil {
+		r.estimates = map[string]int64{}
+	}
+	r.estimates[route] = estimate(r.Own())
+	return r.estimates[route]
+}
+
 // Wait notes that the request has waited in a queue.
 func (r *Request) Wait(queued time.Duration) {
 	if queued != 0 {
@@ -106,10 +122,12 @@ func (r *Request) Wait(queued time.Duration) {
 	}
 }
 
-// WithoutBody returns a copy whose body is empty.
-func (r *Request) WithoutBody() Request {
+// AsItArrived returns a copy for use once the handler has run, and may have changed HTTP.
+// It has the server's request in its place, with no body.
+func (r *Request) AsItArrived(arrived *http.Request) Request {
 	copied := *r
-	copied.ownsHTTP = false
+	copied.HTTP = arrived
+	copied.ownsHTTP, copied.ownsHeader = false, false
 	copied.Own().Body = http.NoBody
 	return copied
 }
