@@ -15,7 +15,7 @@ import (
 func BenchmarkTake(b *testing.B) {
 	for _, callers := range []int{1, 10_000, 500_000} {
 		b.Run("callers="+strconv.Itoa(callers), func(b *testing.B) {
-			m, now, buckets := limiter.NewMemory(limiter.MemoryConfig{}), start(), threeWindows("")
+			m, now, buckets := limiter.NewMemory(limiter.MemoryConfig{}), time.Now(), threeWindows("")
 			flood(b, m, now, 0, callers, buckets...)
 			owners := make([]string, callers)
 			for i := range owners {
@@ -40,7 +40,7 @@ func BenchmarkTakeParallel(b *testing.B) {
 	m := limiter.NewMemory(limiter.MemoryConfig{})
 	var workers atomic.Int64
 	b.RunParallel(func(pb *testing.PB) {
-		now, buckets := start(), threeWindows(strconv.FormatInt(workers.Add(1), 10))
+		now, buckets := time.Now(), threeWindows(strconv.FormatInt(workers.Add(1), 10))
 		for pb.Next() {
 			take(b, m, now, buckets...)
 		}

@@ -21,16 +21,9 @@ type level struct {
 
 // limit is a Bucket's numbers, in microseconds.
 type limit struct {
-	quota, window, block int64
+	quota, window, block int64 // window is 0 with a period
 	period               Period
 	wallAhead            int64 // of the clock of level.at; set only with a period
-}
-
-func (lim *limit) set(b *Bucket) {
-	lim.quota = b.Quota
-	lim.window = b.Window.Microseconds()
-	lim.block = b.Block.Microseconds()
-	lim.period = b.Period
 }
 
 // advance refills the bucket up to now, or up to l.at if now is earlier.
@@ -112,15 +105,17 @@ func (l *level) fits(lim *limit, cost int64) bool {
 	return cost <= lim.quota-l.spent && l.blockedUntil <= l.at
 }
 
-// describe fills in s, apart from State.Wait.
-func (l *level) describe(lim *limit, s *State) {
-	blockLeft := l.blockLeft()
-	s.Reset = time.Duration(max(l.timeToEarn(lim, l.spent), blockLeft)) * time.Microsecond
-	s.Blocked = blockLeft > 0
-	s.Remaining = 0
-	if blockLeft == 0 {
-		s.Remaining = max(lim.quota-l.spent, 0)
+// describe fills in s, apart from State.Wait. It returns s.Reset in microseconds.
+func (l *level) describe(lim *limit, s *State) (reset int64) {
+	reset = l.timeToEarn(lim, l.spent)
+	s.Remaining = max(lim.quota-l.spent, 0)
+	s.Blocked = l.blockedUntil > l.at
+	if s.Blocked {
+		s.Remaining = 0
+		reset = max(reset, l.blockLeft())
 	}
+	s.Reset = time.Duration(reset) * time.Microsecond
+	return reset
 }
 
 func (l *level) blockLeft() int64 { return max(l.blockedUntil-l.at, 0) }

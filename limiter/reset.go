@@ -2,7 +2,6 @@ package limiter
 
 import (
 	"context"
-	"hash/maphash"
 	"time"
 )
 
@@ -22,9 +21,8 @@ func (m *Memory) Reset(_ context.Context, now time.Time, buckets []Bucket) error
 	}
 	full := level{at: m.micros(now)}
 	for _, b := range buckets {
-		owner := maphash.String(m.ownerSeed, b.Owner)
-		key := m.keyOf(owner, b.Name)
-		t := &m.tables[m.tableOf(b.Owner, owner)]
+		t, ownerHash := m.home(b.Owner)
+		key := m.keyOf(ownerHash, b.Name)
 		t.mu.Lock()
 		if s := t.find(key); s != nil {
 			s.store(&full, 0, 0)

@@ -3,7 +3,6 @@ package limiter
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 )
 
 // slot is one bucket, or one block, in a table. It is packed by hand because
@@ -12,7 +11,7 @@ import (
 //
 //	bytes  0-7   key
 //	bytes  8-9   next slot in the hash chain
-//	bytes 10-17  level.at (53 bits), lifetime exponent (6) and mantissa (5)
+//	bytes 10-17  level.at (53 bits), packed lifetime (11)
 //	bytes 18-25  level.spent (41 bits), rank (10), top of level.carry (13)
 //	bytes 26-29  rest of level.carry
 type slot [30]byte
@@ -44,17 +43,26 @@ func (s *slot) load(l *level) {
 	l.carry = int64(s.tokens()&(1<<13-1))<<32 | int64(binary.LittleEndian.Uint32(s[26:]))
 }
 
-// store writes a level that is worth keeping for lifetime microseconds, which
-// is rounded up to five significant bits.
+// store writes a level that is worth keeping for lifetime microseconds.
 func (s *slot) store(l *level, lifetime int64, rank uint64) {
-	exponent := uint64(max(bits.Len64(uint64(lifetime))-5, 0))
-	mantissa := (uint64(lifetime) + 1<<exponent - 1) >> exponent
-	if mantissa == 32 {
-		exponent, mantissa = exponent+1, 16
-	}
-	binary.LittleEndian.PutUint64(s[10:], uint64(l.at)<<11|exponent<<5|mantissa)
+	binary.LittleEndian.PutUint64(s[10:], uint64(l.at)<<11|packLifetime(lifetime))
 	binary.LittleEndian.PutUint64(s[18:], uint64(l.spent)<<23|rank<<13|uint64(l.carry)>>32)
 	binary.LittleEndian.PutUint32(s[26:], uint32(l.carry))
+}
+
+// A lifetime is packed as the top of a float64: its exponent and five significant
+// bits, rounded up. It is counted from 1, so that the exponent is never negative.
+const (
+	floatOne    = 1023 << 52 // math.Float64bits(1)
+	droppedBits = 48
+)
+
+func packLifetime(lifetime int64) uint64 {
+	return (math.Float64bits(float64(lifetime+1)) - floatOne + (1<<droppedBits - 1)) >> droppedBits
+}
+
+func unpackLifetime(packed uint64) int64 {
+	return int64(math.Float64frombits(packed<<droppedBits+floatOne)) - 1
 }
 
 // A block's slot holds its start as level.at and its length as level.carry.
@@ -77,7 +85,7 @@ func (s *slot) pin() { binary.LittleEndian.PutUint64(s[18:], s.tokens()|rankPinn
 // as the bucket refills. A period's bucket does not refill.
 func (s *slot) worth(now int64) float64 {
 	times := s.times()
-	lifetime := int64(times & 31 << (times >> 5 & 63))
+	lifetime := unpackLifetime(times & (1<<11 - 1))
 	left := lifetime - max(now-int64(times>>11), 0)
 	rank := s.rank()
 	switch {

@@ -22,6 +22,9 @@ type slotID uint16
 // table is one shard of a Memory: a chained hash table of bounded size. Slots
 // live in chunks that never move, so growing copies nothing but chain heads.
 type table struct {
+	number   int // its place among the store's tables
+	capacity int // the most slots that it may have
+
 	mu     sync.Mutex
 	heads  []slotID // a power of two of them, each chaining one or two slots
 	chunks []*[chunkSlots]slot
@@ -55,11 +58,11 @@ func (t *table) find(key uint64) *slot {
 }
 
 // insert returns a slot for a key that is not in the table, for the caller to
-// fill. It may reuse another key's slot. It returns nil if the table has
-// capacity slots and every one it looked at is pinned.
-func (t *table) insert(key uint64, now int64, capacity int) *slot {
+// fill. It may reuse another key's slot. It returns nil if the table is
+// full and every slot that it looked at is pinned.
+func (t *table) insert(key uint64, now int64) *slot {
 	var id slotID
-	if int(t.used) >= capacity {
+	if int(t.used) >= t.capacity {
 		id = t.victim(now)
 		if id == 0 || t.slot(id).worth(now) > 0 {
 			t.forgotten++

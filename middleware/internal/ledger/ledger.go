@@ -125,36 +125,40 @@ func (l *Ledger) Adjust(ctx context.Context, book Book, now time.Time, buckets [
 // enter takes the parts of a limiter.Request apart, so that the compiler can
 // leave the buckets on the caller's stack.
 func (l *Ledger) enter(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
-	if len(buckets) > limiter.MaxBuckets {
-		return l.enterParts(ctx, book, now, buckets, adjust)
-	}
-	return l.enterPart(ctx, book, now, buckets, adjust)
-}
-
-func (l *Ledger) enterPart(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
 	switch {
+	case len(buckets) > limiter.MaxBuckets:
+		return l.enterParts(ctx, book, now, buckets, adjust)
 	case len(buckets) == 0 || book == Nowhere:
 		return Reply{Result: limiter.Result{Allowed: true}, Book: book}
 	case book == Primary && l.remote != nil:
-		if !adjust {
-			if states, ok := l.refusals.recall(now, buckets); ok {
-				return Reply{Result: limiter.Result{Buckets: states}, Book: Primary}
-			}
-		}
-		// The call may outlive this one, so it gets buckets of its own. slices.Clone
-		// would move the caller's to the heap.
-		own := make([]limiter.Bucket, len(buckets))
-		copy(own, buckets)
-		a := attempt{shards: l.health.shards.Holding(own), now: now}
-		if l.health.admit(&a) {
-			return l.ask(ctx, limiter.Request{Now: now, Buckets: own, Adjust: adjust}, a)
-		}
-	case l.memory != nil:
-		if res, err := l.memory.Take(ctx, limiter.Request{Now: now, Buckets: buckets, Adjust: adjust}); err == nil {
-			return Reply{Result: res, Book: book}
+		return l.enterRemote(ctx, now, buckets, adjust)
+	case l.memory == nil:
+		return unanswered()
+	}
+	res, err := l.memory.Take(ctx, limiter.Request{Now: now, Buckets: buckets, Adjust: adjust})
+	if err != nil {
+		return unanswered()
+	}
+	return Reply{Result: res, Book: book}
+}
+
+func unanswered() Reply { return Reply{Result: limiter.Result{Allowed: true}, Book: Nowhere} }
+
+func (l *Ledger) enterRemote(ctx context.Context, now time.Time, buckets []limiter.Bucket, adjust bool) Reply {
+	if !adjust {
+		if states, ok := l.refusals.recall(now, buckets); ok {
+			return Reply{Result: limiter.Result{Buckets: states}, Book: Primary}
 		}
 	}
-	return Reply{Result: limiter.Result{Allowed: true}}
+	// The call may outlive this one, so it gets buckets of its own. slices.Clone
+	// would move the caller's to the heap.
+	own := make([]limiter.Bucket, len(buckets))
+	copy(own, buckets)
+	a := attempt{shards: l.health.shards.Holding(own), now: now}
+	if !l.health.admit(&a) {
+		return unanswered()
+	}
+	return l.ask(ctx, limiter.Request{Now: now, Buckets: own, Adjust: adjust}, a)
 }
 
 func (l *Ledger) ask(ctx context.Context, req limiter.Request, a attempt) Reply {

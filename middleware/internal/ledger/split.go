@@ -26,7 +26,7 @@ func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, bucke
 	whole := Reply{Result: limiter.Result{Allowed: true, Buckets: make([]limiter.State, len(buckets))}, Book: book}
 	var charged [][2]int
 	for from, to := range parts(len(buckets)) {
-		part := l.enterPart(ctx, book, now, buckets[from:to], adjust)
+		part := l.enter(ctx, book, now, buckets[from:to], adjust)
 		whole.Latency += part.Latency
 		copy(whole.Buckets[from:], part.Buckets)
 		if part.Book == Nowhere {
@@ -53,7 +53,7 @@ func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, bucke
 					undo[i].Cost = 0 // the bucket has refilled since, or its period is over
 				}
 			}
-			part := l.enterPart(ctx, book, now, undo, true)
+			part := l.enter(ctx, book, now, undo, true)
 			whole.Latency += part.Latency
 			copy(whole.Buckets[from:], part.Buckets)
 		}
