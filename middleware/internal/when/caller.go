@@ -12,11 +12,17 @@ func (c *Condition) MayHoldFor(id *identity.Identity) bool { return c.judgeCalle
 
 // judgeCaller says for which of the caller's requests the condition holds.
 func (c *Condition) judgeCaller(id *identity.Identity) Verdict {
-	if c.tiers != nil && !slices.Contains(c.tiers, id.Tier) || c.callers != nil && id.Caller != "" && !c.namesCaller(id) {
+	otherTier := c.tiers != nil && !slices.Contains(c.tiers, id.Tier)
+	otherCaller := c.callers != nil && id.Caller != "" && !c.namesCaller(id)
+	if otherTier || otherCaller {
 		return No
 	}
-	rest, v := *c, Yes
-	if rest.tiers, rest.callers, rest.not = nil, nil, nil; len(rest.describe()) > 0 || c.callers != nil && id.Caller == "" {
+	rest := *c
+	rest.tiers, rest.callers, rest.not = nil, nil, nil
+	dependsOnRequest := len(rest.describe()) > 0
+	nameUnknown := c.callers != nil && id.Caller == ""
+	v := Yes
+	if dependsOnRequest || nameUnknown {
 		v = Maybe
 	}
 	if c.not != nil {
@@ -28,5 +34,8 @@ func (c *Condition) judgeCaller(id *identity.Identity) Verdict {
 // namesCaller knows a visitor by its address too, so that a pass neither escapes a rule
 // for that address nor loses an exemption.
 func (c *Condition) namesCaller(id *identity.Identity) bool {
-	return c.callers.judge(id.Caller) == Yes || id.Issuer != "" && c.callers.judge(identity.AddressCaller(id.Addr)) == Yes
+	if c.callers.judge(id.Caller) == Yes {
+		return true
+	}
+	return id.Issuer != "" && c.callers.judge(identity.AddressCaller(id.Addr)) == Yes
 }

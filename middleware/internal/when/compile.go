@@ -42,7 +42,9 @@ func Compile(faults *fault.List, at fault.Path, s Spec, names Names) *Condition 
 
 // CompilePaths is Compile for a bare list of path globs.
 func CompilePaths(faults *fault.List, at fault.Path, paths []string) *Condition {
-	return &Condition{paths: compiler{faults, at}.globs(paths, pathSyntax)}
+	c := &Condition{paths: compiler{faults, at}.globs(paths, pathSyntax)}
+	c.clauses = c.listClauses()
+	return c
 }
 
 // A compiler works on the value at one path.
@@ -75,16 +77,23 @@ func (k compiler) compile(s Spec, names Names, depth int) *Condition {
 	} else {
 		c.routes = choices(k.field("Route"), s.Route, names.Routes)
 	}
-	switch not := k.field("Not"); {
-	case s.Not == nil:
-	case depth == maxDepth:
-		k.faults.Add(not.at, "nested too deeply", fmt.Sprintf("nest at most %d", maxDepth))
-	case reflect.ValueOf(*s.Not).IsZero():
-		k.faults.Add(not.at, "empty", "say what must not hold, or leave it out")
-	default:
-		c.not = not.compile(*s.Not, names, depth+1)
+	if s.Not != nil {
+		c.not = k.field("Not").compileNot(*s.Not, names, depth)
 	}
+	c.clauses = c.listClauses()
 	return c
+}
+
+func (k compiler) compileNot(s Spec, names Names, depth int) *Condition {
+	if depth == maxDepth {
+		k.faults.Add(k.at, "nested too deeply", fmt.Sprintf("nest at most %d", maxDepth))
+		return nil
+	}
+	if reflect.ValueOf(s).IsZero() {
+		k.faults.Add(k.at, "empty", "say what must not hold, or leave it out")
+		return nil
+	}
+	return k.compile(s, names, depth+1)
 }
 
 // checkFilled refuses an empty list, which could be meant as all or as nothing.
@@ -118,7 +127,9 @@ func (k compiler) globs(sources []string, s syntax) (compiled globs) {
 	return compiled
 }
 
-func (k compiler) fields(byName map[string][]string, newField func(name string) (_ field, remedy string)) (fields []field) {
+func (k compiler) fields(
+	byName map[string][]string, newField func(name string) (_ field, remedy string),
+) (fields []field) {
 	k.checkFilled(byName != nil, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		entry := compiler{k.faults, k.at.Key(name)}
@@ -147,7 +158,8 @@ func headerField(name string) (_ field, remedy string) {
 	if !httpguts.ValidHeaderFieldName(name) || strings.Contains(name, "*") {
 		remedy = `write one header's name, such as "User-Agent"; only its value takes globs`
 	}
-	return field{name: http.CanonicalHeaderKey(name), dashed: http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))}, remedy
+	dashed := strings.ReplaceAll(name, "_", "-")
+	return field{name: http.CanonicalHeaderKey(name), dashed: http.CanonicalHeaderKey(dashed)}, remedy
 }
 
 func (k compiler) prefixes(prefixes []netip.Prefix) *bart.Lite {
@@ -157,7 +169,8 @@ func (k compiler) prefixes(prefixes []netip.Prefix) *bart.Lite {
 	k.checkFilled(true, len(prefixes))
 	table := new(bart.Lite)
 	if len(prefixes) > maxPrefixes {
-		k.faults.Add(k.at, fault.Number(len(prefixes))+" prefixes", "list at most 1,000,000; merge neighbours into wider prefixes")
+		const remedy = "list at most 1,000,000; merge neighbours into wider prefixes"
+		k.faults.Add(k.at, fault.Number(len(prefixes))+" prefixes", remedy)
 		return table
 	}
 	const mappedBits = 96

@@ -24,6 +24,8 @@ type glob struct {
 	exact, folded automaton
 	// head is the literal text before the first star, and tail is the source from there.
 	head, tail string
+	// end is the literal text after the last star. A path has none, since its last slash is optional.
+	end string
 }
 
 // newGlob takes a source of at most maxGlobBytes. A separator of 0 makes the text
@@ -44,11 +46,30 @@ func newGlob(source string, separator byte) *glob {
 		c, g.tail = cutLiteral(g.tail)
 		head = append(head, c)
 	}
-	g.head, g.needs = string(head), neededBy(route.Fold(source))
-	g.landmark = landmarkOf(route.Fold(source))
+	g.head = string(head)
+	if separator != '/' {
+		g.end = literalEnd(g.tail)
+	}
+	folded := route.Fold(source)
+	g.needs = neededBy(folded)
+	g.landmark = landmarkOf(folded)
 	g.exact.build(source, separator, false)
-	g.folded.build(route.Fold(source), separator, true)
+	g.folded.build(folded, separator, true)
 	return g
+}
+
+func literalEnd(source string) string {
+	var end []byte
+	for source != "" {
+		isStar := source[0] == '*'
+		var c byte
+		c, source = cutLiteral(source)
+		end = append(end, c)
+		if isStar {
+			end = nil
+		}
+	}
+	return string(end)
 }
 
 func cutLiteral(source string) (c byte, rest string) {
@@ -61,7 +82,9 @@ func cutLiteral(source string) (c byte, rest string) {
 // judge is Yes for a match in the text's own letter case, and Maybe for one in another.
 func (g *glob) judge(text string) Verdict {
 	switch {
-	case !g.landmark.in(text), !g.folded.matches(text):
+	case g.tail == "" && text == g.head:
+		return Yes
+	case g.cannotStart(text), g.cannotEnd(text), !g.landmark.in(text), !g.folded.matches(text):
 		return No
 	case g.exact.matches(text):
 		return Yes
@@ -69,10 +92,36 @@ func (g *glob) judge(text string) Verdict {
 	return Maybe
 }
 
-// cannotStart rules out most texts by their first byte.
+// cannotStart compares the head with the start of a text, as far as both are ASCII. Beyond
+// that, folding can change a text's length.
 func (g *glob) cannotStart(text string) bool {
-	return text != "" && g.head != "" && text[0]|g.head[0] < utf8.RuneSelf && (text[0]^g.head[0])&^('a'-'A') != 0
+	for i := range min(len(text), len(g.head)) {
+		a, b := text[i], g.head[i]
+		if a|b >= utf8.RuneSelf {
+			break
+		}
+		if differBeyondCase(a, b) {
+			return true
+		}
+	}
+	return false
 }
+
+// cannotEnd is cannotStart for the other end.
+func (g *glob) cannotEnd(text string) bool {
+	for i := range min(len(text), len(g.end)) {
+		a, b := text[len(text)-1-i], g.end[len(g.end)-1-i]
+		if a|b >= utf8.RuneSelf {
+			break
+		}
+		if differBeyondCase(a, b) {
+			return true
+		}
+	}
+	return false
+}
+
+func differBeyondCase(a, b byte) bool { return (a^b)&^('a'-'A') != 0 }
 
 // globs holds if any of its members does.
 type globs []*glob
@@ -80,10 +129,8 @@ type globs []*glob
 func (gs globs) judge(text string) Verdict {
 	best := No
 	for _, g := range gs {
-		if g.cannotStart(text) {
-			continue
-		}
-		if best = max(best, g.judge(text)); best == Yes {
+		best = max(best, g.judge(text))
+		if best == Yes {
 			break
 		}
 	}
@@ -118,7 +165,8 @@ func (a *automaton) build(source string, separator byte, fold bool) {
 	for _, c := range []byte(source) {
 		if a.class[c] == 0 {
 			a.class[c] = classes
-			if classes++; fold && 'a' <= c && c <= 'z' {
+			classes++
+			if fold && 'a' <= c && c <= 'z' {
 				a.class[c-'a'+'A'] = a.class[c]
 			}
 		}
@@ -173,7 +221,8 @@ func (a *automaton) feed(states []uint64, text string) bool {
 	mustFold := a.fold // the classes fold only ASCII
 	for i := 0; i < len(text); i++ {
 		if text[i] >= utf8.RuneSelf && mustFold {
-			text, i, mustFold = route.Fold(text[i:]), 0, false
+			text, i = route.Fold(text[i:]), 0
+			mustFold = false
 		}
 		class := a.class[text[i]]
 		var carry, skipCarry, left uint64
@@ -183,7 +232,8 @@ func (a *automaton) feed(states []uint64, text string) bool {
 			entered := (s<<1 | carry) & on.enter
 			skipped := entered & w.skip
 			states[j] = entered | s&on.stay | skipped<<1 | skipCarry
-			carry, skipCarry, left = s>>63, skipped>>63, left|states[j]
+			carry, skipCarry = s>>63, skipped>>63
+			left |= states[j]
 		}
 		if left == 0 {
 			return false

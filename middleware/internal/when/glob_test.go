@@ -48,6 +48,7 @@ func FuzzGlob(f *testing.F) {
 		{`a\*`, "a*"}, {`a\*`, "ab"}, {`a\b`, `a\b`}, {"/É*k", "/é\u212a"}, {"", ""}, {"/", "/"},
 		{"/" + long + "/**/x", "/" + long + "/x"}, {"/" + long + "a/**/x", "/" + long + "a/b/x"},
 		{strings.Repeat("*a", 100) + "b", strings.Repeat("a", 5000)},
+		{"*.Ask", "x.a\u017f\u212a"}, {"ask*", "A\u017f\u212a!"}, {`*a\*b`, "xA*b"}, {"a*b*c", "abxc"},
 	} {
 		f.Add(seed[0], seed[1])
 	}

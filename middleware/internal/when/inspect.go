@@ -34,7 +34,8 @@ func (c *Condition) Never() string {
 		return "paths are matched without empty or dot segments"
 	case c.not != nil:
 		rest := *c
-		if rest.not = nil; c.not.Covers(&rest) || c.not.Covers(c) {
+		rest.not = nil
+		if c.not.Covers(&rest) || c.not.Covers(c) {
 			return `its "not" rules out all that the rest of it matches`
 		}
 	}

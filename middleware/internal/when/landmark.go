@@ -15,7 +15,8 @@ type landmark struct {
 const byFrequency = "etaonrlcmhdupgfwbyvxzjq"
 
 func landmarkOf(folded string) (l landmark) {
-	for run := range strings.FieldsFuncSeq(folded, func(r rune) bool { return !strings.ContainsRune(byFrequency, r) }) {
+	endsRun := func(r rune) bool { return !strings.ContainsRune(byFrequency, r) }
+	for run := range strings.FieldsFuncSeq(folded, endsRun) {
 		if len(run) > len(l.letters) {
 			l.letters = run
 		}
@@ -35,7 +36,8 @@ func (l *landmark) in(text string) bool {
 	for _, c := range [...]byte{l.letters[l.rarest], l.letters[l.rarest] &^ ('a' - 'A')} {
 		for start := 0; start+len(l.letters) <= len(text); start++ {
 			skip := strings.IndexByte(text[start+l.rarest:], c)
-			if start += skip; skip < 0 || start+len(l.letters) > len(text) {
+			start += skip
+			if skip < 0 || start+len(l.letters) > len(text) {
 				break
 			}
 			if strings.EqualFold(text[start:start+len(l.letters)], l.letters) {

@@ -15,7 +15,8 @@ func sketchOf(text string) sketch {
 		if c >= utf8.RuneSelf { // it may fold into ASCII
 			return ^sketch(0)
 		}
-		s, previous = s|pairOf(previous, c), c
+		s |= pairOf(previous, c)
+		previous = c
 	}
 	return s
 }

@@ -61,7 +61,10 @@ const (
 // A tally gathers the verdicts of several readings.
 type tally struct{ some, doubt bool }
 
-func (t *tally) add(v Verdict) { t.some, t.doubt = t.some || v != No, t.doubt || v != Yes }
+func (t *tally) add(v Verdict) {
+	t.some = t.some || v != No
+	t.doubt = t.doubt || v != Yes
+}
 
 func (t *tally) verdict() Verdict {
 	switch {
@@ -112,50 +115,86 @@ type Condition struct {
 	not                           *Condition
 	fn                            func(*http.Request, identity.Identity) bool
 
+	// clauses lists the fields above that are set.
+	clauses []clause
+
 	hasNetworks, hasOperations bool
 }
 
 // Judge says for which readings of r the condition holds. A Func is given a shallow
 // copy of the HTTP request.
 func (c *Condition) Judge(r *Request) Verdict {
-	id := r.Identity
-	if c.kinds != nil && !slices.Contains(c.kinds, id.Kind) ||
-		c.tiers != nil && !slices.Contains(c.tiers, id.Tier) ||
-		c.paths != nil && !c.paths.mayMatch(r.pathSketch()) ||
-		c.addrs != nil && !c.addrs.Contains(id.Addr.Unmap().WithZone("")) {
-		return No
-	}
 	v := Yes
-	fails := func(next Verdict) bool { v = min(v, next); return v == No }
-	if c.routes != nil && fails(c.judgeRoute(r)) ||
-		c.methods != nil && fails(c.judgeMethod(r)) ||
-		c.operations != nil && (r.Operation == "" || fails(c.operations.judge(r.Operation))) ||
-		c.networks != nil && (r.Network == "" || c.networks.judge(r.Network) == No) ||
-		c.callers != nil && !c.namesCaller(id) ||
-		c.hosts != nil && c.hosts.judge(r.Target.Host) == No ||
-		c.paths != nil && fails(c.judgePath(r)) {
-		return No
-	}
-	for i := range c.query {
-		if fails(c.query[i].judgeQuery(r.HTTP.URL.RawQuery)) {
+	id := r.Identity
+	for _, clause := range c.clauses {
+		var next Verdict
+		switch clause {
+		case onKind:
+			next = yesIf(slices.Contains(c.kinds, id.Kind))
+		case onTier:
+			next = yesIf(slices.Contains(c.tiers, id.Tier))
+		case onPathSketch:
+			next = yesIf(c.paths.mayMatch(r.pathSketch()))
+		case onAddr:
+			next = yesIf(c.addrs.Contains(id.Addr.Unmap().WithZone("")))
+		case onRoute:
+			next = c.judgeRoute(r)
+		case onMethod:
+			next = c.judgeMethod(r)
+		case onOperation:
+			next = c.judgeOperation(r)
+		case onNetwork:
+			next = yesIf(r.Network != "" && c.networks.judge(r.Network) != No)
+		case onCaller:
+			next = yesIf(c.namesCaller(id))
+		case onHost:
+			next = yesIf(c.hosts.judge(r.Target.Host) != No)
+		case onPath:
+			next = c.judgePath(r)
+		case onQuery:
+			next = c.judgeQuery(r)
+		case onHeader:
+			next = c.judgeHeader(r)
+		case onNot:
+			next = Yes - c.not.Judge(r)
+		case onFunc:
+			next = c.judgeFunc(r)
+		}
+		if next == No {
 			return No
 		}
-	}
-	for i := range c.header {
-		if fails(c.header[i].judgeHeader(r)) {
-			return No
-		}
-	}
-	if c.not != nil && fails(Yes-c.not.Judge(r)) {
-		return No
-	}
-	if c.fn != nil {
-		// Passing r.HTTP itself would move all that r points at to the heap.
-		if shallow := *r.HTTP; !c.fn(&shallow, *id) {
-			return No
-		}
+		v = min(v, next)
 	}
 	return v
+}
+
+func (c *Condition) judgeOperation(r *Request) Verdict {
+	if r.Operation == "" {
+		return No
+	}
+	return c.operations.judge(r.Operation)
+}
+
+func (c *Condition) judgeQuery(r *Request) Verdict {
+	v := Yes
+	for i := 0; i < len(c.query) && v != No; i++ {
+		v = min(v, c.query[i].judgeQuery(r.HTTP.URL.RawQuery))
+	}
+	return v
+}
+
+func (c *Condition) judgeHeader(r *Request) Verdict {
+	v := Yes
+	for i := 0; i < len(c.header) && v != No; i++ {
+		v = min(v, c.header[i].judgeHeader(r))
+	}
+	return v
+}
+
+func (c *Condition) judgeFunc(r *Request) Verdict {
+	// Passing r.HTTP itself would move all that r points at to the heap.
+	shallow := *r.HTTP
+	return yesIf(c.fn(&shallow, *r.Identity))
 }
 
 func (c *Condition) judgeRoute(r *Request) Verdict {
@@ -202,5 +241,6 @@ func (c *Condition) judgePath(r *Request) Verdict {
 }
 
 func (g *glob) spellsLastSegment() bool {
-	return !strings.Contains(strings.ReplaceAll(g.tail[strings.LastIndexByte(g.tail, '/')+1:], `\*`, ""), "*")
+	last := g.tail[strings.LastIndexByte(g.tail, '/')+1:]
+	return !strings.Contains(strings.ReplaceAll(last, `\*`, ""), "*")
 }

@@ -140,8 +140,7 @@ func TestJudgeLeavesTheRequestOnTheStack(t *testing.T) {
 
 func BenchmarkTwentyMisses(b *testing.B) {
 	conditions, h := misses(b)
-	var target route.Target
-	target = route.TargetOf(h)
+	target := route.TargetOf(h)
 	b.ReportAllocs()
 	for b.Loop() {
 		r := Request{HTTP: h, Target: &target, Identity: &caller}
