@@ -16,7 +16,8 @@ const (
 
 // IsPreflight reports whether a request has the form of a CORS preflight.
 func IsPreflight(r *http.Request) bool {
-	return r.Method == http.MethodOptions && r.ContentLength == 0 && r.Header["Origin"] != nil && r.Header["Access-Control-Request-Method"] != nil
+	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
+		r.Header["Origin"] != nil && r.Header["Access-Control-Request-Method"] != nil
 }
 
 // isChallenge reports whether a URL asks for one token of RFC 8555, section 8.3,

@@ -19,20 +19,22 @@ func newMux() *mux { return &mux{http.NewServeMux(), map[string]*Route{}} }
 // slash, the mux considers it with one as well, so only a pattern that ends just at
 // the slash takes precedence over that.
 func (m *mux) match(r *http.Request, method, host string, p Path) string {
-	ask := func(p Path) string {
-		r := r
-		if p.Plain != r.URL.Path || p.Escaped != r.URL.RawPath || method != r.Method || host != withoutPort(r.Host) {
-			r = &http.Request{Method: method, Host: host, URL: &url.URL{Path: p.Plain, RawPath: p.Escaped}}
-		}
-		_, pattern := m.Handler(r)
-		return pattern
-	}
-	pattern := ask(p)
+	pattern := m.ask(r, method, host, p)
 	bare, slashed := strings.CutSuffix(p.Plain, "/")
 	if !slashed || p.Escaped != "" || bare == "" || strings.Count(pattern, "/") == strings.Count(p.Plain, "/") {
 		return pattern
 	}
-	return ask(Path{Plain: bare})
+	return m.ask(r, method, host, Path{Plain: bare})
+}
+
+// ask gives the mux r itself if that is spelled as the reading is.
+func (m *mux) ask(r *http.Request, method, host string, p Path) string {
+	samePath := p.Plain == r.URL.Path && p.Escaped == r.URL.RawPath
+	if !samePath || method != r.Method || host != withoutPort(r.Host) {
+		r = &http.Request{Method: method, Host: host, URL: &url.URL{Path: p.Plain, RawPath: p.Escaped}}
+	}
+	_, pattern := m.Handler(r)
+	return pattern
 }
 
 // literalText matches what a pattern has besides its method and its wildcards.
@@ -43,7 +45,8 @@ func foldPattern(pattern string) string {
 	first := true
 	return literalText.ReplaceAllStringFunc(pattern, func(part string) string {
 		isMethod := first && !strings.Contains(part, "/")
-		if first = false; isMethod || part[0] == '{' {
+		first = false
+		if isMethod || part[0] == '{' {
 			return part
 		}
 		return Fold(part)

@@ -29,7 +29,8 @@ func isCanonical(p string) bool {
 func literalReading(raw string) Path {
 	var plains, escapes strings.Builder
 	for segment := range strings.SplitSeq(raw, "/") {
-		switch segment, _ = url.PathUnescape(segment); segment {
+		segment, _ = url.PathUnescape(segment)
+		switch segment {
 		case "":
 			continue
 		case ".", "..":
@@ -73,7 +74,8 @@ func looseReading(p string) string {
 	segments := strings.Split(strings.ReplaceAll(p, `\`, "/"), "/")
 	for i, segment := range segments {
 		segment, _, _ = strings.Cut(segment, ";")
-		segments[i] = cmp.Or(strings.TrimRightFunc(segment, func(c rune) bool { return c == '.' || c <= ' ' }), strings.TrimSpace(segment))
+		trimmed := strings.TrimRightFunc(segment, func(c rune) bool { return c == '.' || c <= ' ' })
+		segments[i] = cmp.Or(trimmed, strings.TrimSpace(segment))
 	}
 	return cleanPath(strings.Join(segments, "/"))
 }
@@ -90,10 +92,17 @@ func mayReadLoosely(p string) bool {
 
 // Fold returns the one form of all of a text's letter cases.
 func Fold(s string) string {
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
+	hasCapital := false
+	for _, c := range []byte(s) {
+		if c >= utf8.RuneSelf {
 			return strings.ToLower(strings.ToUpper(s))
 		}
+		if 'A' <= c && c <= 'Z' {
+			hasCapital = true
+		}
+	}
+	if !hasCapital {
+		return s
 	}
 	return strings.ToLower(s)
 }
@@ -135,21 +144,36 @@ func TargetOf(r *http.Request) (t Target) {
 // isPlain reports whether a path surely has one reading: it is canonical, and no server
 // reads it loosely.
 func isPlain(p string) bool {
-	previous := byte(0)
+	previous := otherByte
 	for _, c := range []byte(p) {
-		switch {
-		case c > '/' && c != ';' && c != '\\':
-		case c == '/' || c == '.':
-			if previous == '/' || previous == '.' {
-				return false
-			}
-		case c != '-':
+		class := byteClasses[c]
+		if class == oddByte || class == slashOrDot && previous == slashOrDot {
 			return false
 		}
-		previous = c
+		previous = class
 	}
-	return strings.HasPrefix(p, "/") && previous != '.'
+	return strings.HasPrefix(p, "/") && !strings.HasSuffix(p, ".")
 }
+
+// The classes of a path's bytes.
+const (
+	otherByte uint8 = iota
+	slashOrDot
+	// oddByte is one that some server may give a meaning.
+	oddByte
+)
+
+var byteClasses = func() (classes [256]uint8) {
+	for c := range classes {
+		switch {
+		case c == '/', c == '.':
+			classes[c] = slashOrDot
+		case c < '/' && c != '-', c == ';', c == '\\':
+			classes[c] = oddByte
+		}
+	}
+	return classes
+}()
 
 // readingsOf returns the distinct readings of a path that is not plain.
 func readingsOf(u *url.URL, canonical bool) []Path {
@@ -180,10 +204,10 @@ func readingsOf(u *url.URL, canonical bool) []Path {
 }
 
 func withoutPort(host string) string {
-	if i := strings.LastIndexByte(host, ':'); i >= 0 && !strings.HasSuffix(host, "]") {
-		return host[:i]
+	if strings.IndexByte(host, ':') < 0 || strings.HasSuffix(host, "]") {
+		return host
 	}
-	return host
+	return host[:strings.LastIndexByte(host, ':')]
 }
 
 // Paths returns each reading of the path, in its own letter case.
@@ -198,8 +222,12 @@ func (t *Target) Paths() []Path {
 // format, and whether it has one.
 func (p Path) Stem() (Path, bool) {
 	whole := strings.TrimSuffix(cmp.Or(p.Escaped, p.Plain), "/")
-	stem := strings.TrimSuffix(whole, path.Ext(whole))
-	if stem == whole || strings.HasSuffix(stem, "/") {
+	extension := path.Ext(whole)
+	if extension == "" {
+		return Path{}, false
+	}
+	stem := strings.TrimSuffix(whole, extension)
+	if strings.HasSuffix(stem, "/") {
 		return Path{}, false
 	}
 	if p.Escaped == "" {

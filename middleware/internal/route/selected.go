@@ -32,7 +32,9 @@ func (t *Table) AddSelected(faults *fault.List, at fault.Path, r *Route, pattern
 
 // candidates appends each route that some reading of the request is on. It also
 // returns the pattern that the request matches as it is spelled.
-func (t *Table) candidates(found []*Route, r *http.Request, target *Target, selects Selector, withStem bool) (_ []*Route, spelled string) {
+func (t *Table) candidates(
+	found []*Route, r *http.Request, target *Target, selects Selector, withStem bool,
+) (_ []*Route, spelled string) {
 	for _, s := range t.selected {
 		maybe, surely := selects(s.route, withStem)
 		if maybe && s.patterns != nil {
@@ -53,7 +55,8 @@ func (t *Table) candidates(found []*Route, r *http.Request, target *Target, sele
 }
 
 func (t *Table) matching(found []*Route, r *http.Request, target *Target, withStem bool) (_ []*Route, spelled string) {
-	if found, spelled = t.readings(found, r, target); withStem {
+	found, spelled = t.readings(found, r, target)
+	if withStem {
 		found = t.addStem(found, r, target, spelled)
 	}
 	return found, spelled

@@ -51,7 +51,8 @@ func (t *Table) Add(faults *fault.List, at fault.Path, r *Route, patterns []stri
 			faults.Add(at.Index(i), fault.Text(pattern), remedy)
 			continue
 		}
-		t.patterns, t.exact.routes[pattern] = append(t.patterns, pattern), r
+		t.patterns = append(t.patterns, pattern)
+		t.exact.routes[pattern] = r
 		t.lastSegments[lastSegment(pattern)] = true
 	}
 }
@@ -75,7 +76,8 @@ func (t *Table) Seal() {
 func (t *Table) addFolded(pattern string, r *Route) {
 	i := slices.IndexFunc(t.folded, func(m *mux) bool { return register(m.ServeMux, pattern) == nil })
 	if i < 0 {
-		i, t.folded = len(t.folded), append(t.folded, newMux())
+		i = len(t.folded)
+		t.folded = append(t.folded, newMux())
 		_ = register(t.folded[i].ServeMux, pattern) // it is as valid as its original
 	}
 	t.folded[i].routes[pattern] = r
@@ -99,24 +101,39 @@ type Match struct {
 func (t *Table) Find(r *http.Request, target *Target, kind identity.Kind, selects Selector) Match {
 	found, pattern := t.candidates(make([]*Route, 0, 8), r, target, selects, true)
 	page := t.choose(found, target.Canonical, kind)
+	if page.Route.Exempt {
+		return page
+	}
+	closed := slices.Contains(page.Route.Deny, kind)
+	if t.Preflight != nil && IsPreflight(r) && !closed {
+		return Match{Route: t.Preflight, Sure: target.Canonical, Provisional: true}
+	}
+
+	// The other built-in routes are for fetching a path that has one meaning.
+	p := r.URL.Path
+	fetches := r.Method == http.MethodGet || r.Method == http.MethodHead
+	if !fetches || !target.Canonical || strings.IndexByte(p, ';') >= 0 {
+		return page
+	}
+	if t.Robots != nil && p == robotsPath && !strings.HasSuffix(pattern, robotsPath) {
+		return Match{Route: t.Robots, Sure: true}
+	}
+	if t.Challenges != nil && isChallenge(r.URL) && !strings.Contains(pattern, acmePrefix) {
+		return Match{Route: t.Challenges, Sure: true, Provisional: true}
+	}
+	if closed || !isAsset(r) {
+		return page
+	}
+
 	spelled := page
 	if len(found) > 1 {
 		found, _ = t.candidates(found[:0], r, target, selects, false)
 		spelled = t.choose(found, target.Canonical, kind)
 	}
-	closed := slices.Contains(page.Route.Deny, kind)
-	switch p := r.URL.Path; {
-	case t.Preflight != nil && IsPreflight(r) && !page.Route.Exempt && !closed:
-		return Match{Route: t.Preflight, Sure: target.Canonical, Provisional: true}
-	case !target.Canonical, strings.Contains(p, ";"), r.Method != http.MethodGet && r.Method != http.MethodHead, page.Route.Exempt:
-	case t.Robots != nil && p == robotsPath && !strings.HasSuffix(pattern, robotsPath):
-		return Match{Route: t.Robots, Sure: true}
-	case t.Challenges != nil && isChallenge(r.URL) && !strings.Contains(pattern, acmePrefix):
-		return Match{Route: t.Challenges, Sure: true, Provisional: true}
-	case closed || !isAsset(r):
-	case t.Assets != nil && spelled.Route == t.Unmatched:
+	if t.Assets != nil && spelled.Route == t.Unmatched {
 		return Match{Route: t.Assets, Sure: true, Provisional: true}
-	case spelled.Route != page.Route:
+	}
+	if spelled.Route != page.Route {
 		// /search.js may be a script, or else /search in another format.
 		spelled.Provisional = true
 		return spelled
@@ -139,7 +156,8 @@ func (t *Table) readings(found []*Route, r *http.Request, target *Target) (_ []*
 	host := withoutPort(r.Host)
 	for i, p := range target.Paths() {
 		pattern := t.exact.match(r, r.Method, host, p)
-		if found = t.add(found, t.exact.routes[pattern]); i == 0 {
+		found = t.add(found, t.exact.routes[pattern])
+		if i == 0 {
 			spelled = pattern
 		}
 		folded := Path{Fold(p.Plain), Fold(p.Escaped)}
@@ -171,7 +189,8 @@ func (t *Table) addStem(found []*Route, r *http.Request, target *Target, spelled
 }
 
 func (t *Table) add(found []*Route, route *Route) []*Route {
-	if route = cmp.Or(route, t.Unmatched); slices.Contains(found, route) {
+	route = cmp.Or(route, t.Unmatched)
+	if slices.Contains(found, route) {
 		return found
 	}
 	return append(found, route)
