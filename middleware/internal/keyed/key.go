@@ -79,16 +79,14 @@ func Compile(faults *fault.List, at fault.Path, by []string, fn func(*http.Reque
 		p, remedy := parsePart(text)
 		switch {
 		case remedy != "":
-		case i == maxParts:
-			remedy = "key a limit on at most 4 values"
-		case slices.ContainsFunc(parts, func(q part) bool { return q.source == p.source && q.name == p.name }):
-			remedy = "list each value once"
-		}
-		if remedy != "" {
 			faults.Add(at.Index(i), fault.Text(text), remedy)
-			continue
+		case i == maxParts:
+			faults.Add(at.Index(i), fault.Text(text), "key a limit on at most 4 values")
+		case slices.ContainsFunc(parts, func(q part) bool { return q.source == p.source && q.name == p.name }):
+			faults.Add(at.Index(i), fault.Text(text), "list each value once")
+		default:
+			parts = append(parts, p)
 		}
-		parts = append(parts, p)
 	}
 	if fn != nil {
 		parts = append(parts, part{source: fromFunc, label: string(fromFunc)})
@@ -144,7 +142,8 @@ func (k *Key) String() string { return k.label }
 // The body is left unread if a part that does not need it has no value. Otherwise
 // no Content-Type excuses a large one, since handlers often ignore that field.
 func (k *Key) Owners(r *http.Request, id *identity.Identity) ([]string, error) {
-	combinations := [][]byte{nil}
+	byPart := make([]values, 0, maxParts+1)
+	combinations := 1
 	for _, p := range k.parts {
 		var found values
 		if err := k.read(&found, p, r, id); err != nil {
@@ -153,23 +152,31 @@ func (k *Key) Owners(r *http.Request, id *identity.Identity) ([]string, error) {
 		if len(found) == 0 {
 			return nil, nil
 		}
-		if len(found)*len(combinations) > MaxOwners {
+		combinations *= len(found)
+		if combinations > MaxOwners {
 			return nil, ErrTooManyValues
 		}
-		var longer [][]byte
-		for _, c := range combinations {
-			for _, value := range found {
-				longer = append(longer, appendTexts(slices.Clip(c), string(p.source), p.name, value))
-			}
-		}
-		combinations = longer
+		byPart = append(byPart, found)
 	}
-	owners := make([]string, len(combinations))
-	for i, c := range combinations {
-		sum := sha256.Sum256(c)
-		owners[i] = "*by:" + base64.RawURLEncoding.EncodeToString(sum[:18])
+	owners := make([]string, combinations)
+	for i := range owners {
+		text := make([]byte, 0, 128)
+		// Each value of a part stays for a run of owners, so the last part changes fastest.
+		run := combinations
+		for j, found := range byPart {
+			run /= len(found)
+			text = appendTexts(text, string(k.parts[j].source), k.parts[j].name, found[i/run%len(found)])
+		}
+		owners[i] = ownerNamed(text)
 	}
 	return owners, nil
+}
+
+// ownerNamed hashes a combination of values, so that none reaches a store.
+func ownerNamed(text []byte) string {
+	sum := sha256.Sum256(text)
+	owner := append(make([]byte, 0, 32), "*by:"...)
+	return string(base64.RawURLEncoding.AppendEncode(owner, sum[:18]))
 }
 
 // OwnerOf returns the owner of id's bucket if that needs no request, or else "".

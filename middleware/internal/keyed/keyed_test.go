@@ -174,3 +174,14 @@ func FuzzOwners(f *testing.F) {
 		}
 	})
 }
+
+// Stores hold buckets under these names, so they must outlast a release.
+func TestOwnersKeepTheirNames(t *testing.T) {
+	r := request("a=1&a=2&b=X+%20y&b=z", "", "")
+	owners, err := compile(t, "query:b", "org", "query:a").Owners(r, &identity.Identity{Org: "Acme"})
+	require.NoError(t, err)
+	require.Equal(t, []string{
+		"*by:KheTExQVZJS2BgkKGcFrfkyR", "*by:O7fWJ_aYYd9IDEEnBNeB1C_P",
+		"*by:oa2lI2Jo7yPbY3rT-kSL-WXR", "*by:kDfSKeTKHk-yjA0CodB9vG_a",
+	}, owners)
+}

@@ -20,7 +20,10 @@ func (v *values) add(text string) {
 	if len(*v) > MaxOwners {
 		return
 	}
-	text = strings.Join(strings.FieldsFunc(fold(text), isBlank), " ")
+	text = fold(text)
+	if strings.ContainsFunc(text, isBlank) {
+		text = strings.Join(strings.FieldsFunc(text, isBlank), " ")
+	}
 	if text != "" && !slices.Contains(*v, text) {
 		*v = append(*v, text)
 	}
