@@ -2,10 +2,10 @@
 package body
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 )
 
 // ErrTooLarge means that a body has more bytes than may be read.
@@ -30,35 +30,48 @@ func Peek(r *http.Request, most int) ([]byte, error) {
 		b = &replay{source: r.Body}
 		r.Body = b
 	}
-	if missing := int64(most-b.held.Len()) + 1; missing > 0 && b.end == nil {
-		if _, err := io.CopyN(&b.held, readerFunc(b.readSource), missing); b.end == nil {
-			b.end = err
-		}
-	}
+	b.hold(most+1, r.ContentLength)
 	switch {
-	case b.held.Len() > most:
+	case len(b.held) > most:
 		return nil, ErrTooLarge
 	case b.end == io.EOF: //nolint:errorlint // only io.EOF itself is a clean end
-		return b.held.Bytes(), nil
+		return b.held, nil
 	}
-	return b.held.Bytes(), b.end
+	return b.held, b.end
 }
+
+// firstRoom bounds the memory that a body gets before any of it has arrived.
+const firstRoom = 512
 
 // A replay yields the bytes that Peek took from a body, and then the rest.
 type replay struct {
-	held   bytes.Buffer
+	held   []byte
 	source io.ReadCloser
 	end    error // what ended source, which need not say so twice
 }
 
-func (b *replay) Read(p []byte) (int, error) {
-	if b.held.Len() > 0 {
-		return b.held.Read(p)
+// hold reads until size bytes are held or the body ends. declared is its ContentLength.
+func (b *replay) hold(size int, declared int64) {
+	room := firstRoom
+	if 0 < declared && declared < firstRoom {
+		room = int(declared) + 1 // one more, for the read that finds the end
 	}
-	return b.readSource(p)
+	for len(b.held) < size && b.end == nil {
+		if len(b.held) == cap(b.held) {
+			b.held = slices.Grow(b.held, max(room, len(b.held)))
+		}
+		var n int
+		n, b.end = b.source.Read(b.held[len(b.held):min(cap(b.held), size)])
+		b.held = b.held[:len(b.held)+n]
+	}
 }
 
-func (b *replay) readSource(p []byte) (n int, err error) {
+func (b *replay) Read(p []byte) (n int, err error) {
+	if len(b.held) > 0 {
+		n = copy(p, b.held)
+		b.held = b.held[n:]
+		return n, nil
+	}
 	if b.end == nil {
 		n, b.end = b.source.Read(p)
 	}
@@ -66,7 +79,3 @@ func (b *replay) readSource(p []byte) (n int, err error) {
 }
 
 func (b *replay) Close() error { return b.source.Close() }
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -5,6 +5,7 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"hash/maphash"
@@ -54,14 +55,13 @@ var housekeeping = []string{
 // Read returns nil for a request that is not part of MCP. r must be the middleware's own
 // copy; see [body.Peek].
 func Read(r *http.Request) *Call {
-	switch strings.ToUpper(r.Method) {
-	case http.MethodGet, http.MethodDelete:
-		if r.ContentLength == 0 {
-			return bodiless(r)
-		}
-	case http.MethodPost:
-	default:
+	method := strings.ToUpper(r.Method)
+	mayLackBody := method == http.MethodGet || method == http.MethodDelete
+	if !mayLackBody && method != http.MethodPost {
 		return nil
+	}
+	if mayLackBody && r.ContentLength == 0 {
+		return bodiless(r)
 	}
 	text, err := body.Peek(r, MaxBody)
 	switch {
@@ -69,13 +69,14 @@ func Read(r *http.Request) *Call {
 		return &Call{ID: leadingID(r), TooLarge: true, Flaw: "The body is over 4 MiB."}
 	case err != nil:
 		return &Call{Flaw: "The body did not arrive whole."}
-	case len(text) == 0 && !strings.EqualFold(r.Method, http.MethodPost):
+	case len(text) == 0 && mayLackBody:
 		return bodiless(r)
 	case !isPlainUTF8(r.Header):
 		return &Call{Flaw: "The body must be UTF-8, and not compressed."}
 	}
 	c := new(Call)
-	if c.Flaw = c.parse(text); c.Flaw != "" {
+	c.Flaw = c.parse(text)
+	if c.Flaw != "" {
 		c.Operation, c.Housekeeping = "", false
 	}
 	return c
@@ -91,14 +92,20 @@ func bodiless(r *http.Request) *Call {
 
 func isPlainUTF8(h http.Header) bool {
 	for _, contentType := range h["Content-Type"] {
-		for _, charset := range strings.Split(strings.ToLower(contentType), "charset")[1:] {
+		_, charsets, stated := strings.Cut(strings.ToLower(contentType), "charset")
+		if !stated {
+			continue
+		}
+		for charset := range strings.SplitSeq(charsets, "charset") {
 			charset, _, _ = strings.Cut(charset, ";")
-			if charset = strings.Trim(charset, `=" `); charset != "utf-8" && charset != "utf8" {
+			charset = strings.Trim(charset, `=" `)
+			if charset != "utf-8" && charset != "utf8" {
 				return false
 			}
 		}
 	}
-	return !slices.ContainsFunc(h["Content-Encoding"], func(coding string) bool { return coding != "" && !strings.EqualFold(coding, "identity") })
+	compresses := func(coding string) bool { return coding != "" && !strings.EqualFold(coding, "identity") }
+	return !slices.ContainsFunc(h["Content-Encoding"], compresses)
 }
 
 // parse fills in the call, and returns its flaw.
@@ -107,14 +114,14 @@ func (c *Call) parse(text []byte) (flaw string) {
 		return "The body is not one JSON value."
 	}
 	message := trimSpace(text)
-	if message[0] != '{' {
+	if !message.isObject() {
 		return "The body is not one JSON-RPC message. Send each message of a batch by itself."
 	}
-	var id, method, params, result, failure value
-	unique := pick(message, map[string]*value{"id": &id, "method": &method, "params": &params, "result": &result, "error": &failure})
+	members, unique := pick(message, "id", "method", "params", "result", "error")
 	if !unique {
 		return "The message repeats a member, or spells one in another way."
 	}
+	id, method, params, result, failure := members[0], members[1], members[2], members[3], members[4]
 	if len(id) > maxName {
 		return "The id is over 256 bytes."
 	}
@@ -124,19 +131,21 @@ func (c *Call) parse(text []byte) (flaw string) {
 		return ""
 	}
 	var ok bool
-	if c.Operation, ok = nameIn(method); !ok || strings.Contains(c.Operation, ":") {
+	c.Operation, ok = nameIn(method)
+	if !ok || strings.Contains(c.Operation, ":") {
 		return "The method must be plain text of 1 to 256 bytes, without a colon."
 	}
-	c.Housekeeping = slices.Contains(housekeeping, c.Operation) || id == nil && strings.HasPrefix(c.Operation, "notifications/")
+	isNotification := id == nil && strings.HasPrefix(c.Operation, "notifications/")
+	c.Housekeeping = isNotification || slices.Contains(housekeeping, c.Operation)
 	c.Arguments = hashParams(params)
 	if !strings.EqualFold(c.Operation, toolCall) && !strings.EqualFold(c.Operation, promptCall) {
 		return ""
 	}
-	var name value
-	if len(params) > 0 && params[0] == '{' && !pick(params, map[string]*value{"name": &name}) {
+	members, unique = pick(params, "name")
+	if !unique {
 		return "The params repeat the name, or spell it in another way."
 	}
-	called, ok := nameIn(name)
+	called, ok := nameIn(members[0])
 	if !ok {
 		return "The params must have a name, in plain text of 1 to 256 bytes."
 	}
@@ -146,7 +155,10 @@ func (c *Call) parse(text []byte) (flaw string) {
 
 // usableID returns a string or a number that can be sent back, and otherwise "".
 func usableID(id value) string {
-	if len(id) > 0 && len(id) <= maxName && (id[0] == '"' || id[0] == '-' || unicode.IsDigit(rune(id[0]))) && utf8.Valid(id) {
+	if len(id) == 0 || len(id) > maxName || !utf8.Valid(id) {
+		return ""
+	}
+	if id[0] == '"' || id[0] == '-' || unicode.IsDigit(rune(id[0])) {
 		return string(id)
 	}
 	return ""
@@ -157,47 +169,57 @@ func nameIn(v value) (string, bool) {
 	if len(v) == 0 || v[0] != '"' {
 		return "", false
 	}
-	name := v.text()
-	return name, name != "" && len(name) <= maxName && name == strings.TrimSpace(name) && !strings.ContainsFunc(name, isUnsafe)
+	name := string(v.text())
+	fits := name != "" && len(name) <= maxName
+	return name, fits && name == strings.TrimSpace(name) && !strings.ContainsFunc(name, isUnsafe)
 }
 
 // isUnsafe holds for what some parsers drop, replace or stop at.
 func isUnsafe(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError }
 
-// pick finds an object's members by name. It reports false if a lenient parser could
-// take another member for one of them.
-func pick(object value, wanted map[string]*value) (unique bool) {
+// pick finds up to five members by name; a value that is no object has none. It reports
+// false if a lenient parser could take another member for one of them.
+func pick(object value, names ...string) (found [5]value, unique bool) {
+	if !object.isObject() {
+		return found, true
+	}
 	for key, member := range object.members() {
 		name := key.text()
-		if into := wanted[name]; into != nil && *into == nil {
-			*into = member
-			continue
-		}
-		loose, _, _ := strings.Cut(name, "\x00")
-		loose = strings.Map(func(r rune) rune {
-			if r == '_' || r == '-' || unicode.IsSpace(r) || isUnsafe(r) {
-				return -1
-			}
-			return unicode.ToLower(unicode.ToUpper(r))
-		}, loose)
-		if wanted[loose] != nil {
-			return false
+		i := slices.Index(names, string(name))
+		if i >= 0 && found[i] == nil {
+			found[i] = member
+		} else if slices.Contains(names, string(looseName(name))) {
+			return found, false
 		}
 	}
-	return true
+	return found, true
+}
+
+// looseName returns a member's name as the most lenient parsers read it.
+func looseName(name []byte) []byte {
+	name, _, _ = bytes.Cut(name, []byte{0})
+	return bytes.Map(func(r rune) rune {
+		switch {
+		case 'a' <= r && r <= 'z':
+			return r
+		case r == '_', r == '-', unicode.IsSpace(r), isUnsafe(r):
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, name)
 }
 
 var seed = maphash.MakeSeed()
 
 // hashParams leaves out _meta, which differs from call to call. It is never zero.
 func hashParams(params value) (sum uint64) {
-	if len(params) == 0 || params[0] != '{' {
+	if !params.isObject() {
 		return maphash.Bytes(seed, params) | 1
 	}
 	for key, member := range params.members() {
-		if name := key.text(); name != "_meta" && string(member) != "{}" {
+		if name := key.text(); string(name) != "_meta" && string(member) != "{}" {
 			hash, _ := member.hash()
-			sum += mix(maphash.String(seed, name), hash)
+			sum += mix(maphash.Bytes(seed, name), hash)
 		}
 	}
 	return sum | 1

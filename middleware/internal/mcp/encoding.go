@@ -9,19 +9,27 @@ import (
 // WithReadableAnswer returns a copy of a request's header that accepts no coding in
 // which a failure could hide.
 func WithReadableAnswer(h http.Header) http.Header {
-	narrowed := make(http.Header, len(h)+1)
-	maps.Copy(narrowed, h)
-	offered := h["Accept-Encoding"]
-	if offered == nil {
-		return narrowed
+	if h == nil {
+		return http.Header{}
 	}
-	kept := []string{"identity"}
-	for member := range strings.SplitSeq(strings.Join(offered, ","), ",") {
+	narrowed := maps.Clone(h)
+	if offered := h["Accept-Encoding"]; offered != nil {
+		narrowed["Accept-Encoding"] = []string{readableCodings(strings.Join(offered, ","))}
+	}
+	return narrowed
+}
+
+func readableCodings(offered string) string {
+	kept := make([]string, 0, 2)
+	for member := range strings.SplitSeq(offered, ",") {
 		coding, _, _ := strings.Cut(member, ";")
-		if coding = strings.ToLower(strings.TrimSpace(coding)); coding == "gzip" || coding == "deflate" {
+		coding = strings.ToLower(strings.TrimSpace(coding))
+		if coding == "gzip" || coding == "deflate" {
 			kept = append(kept, strings.TrimSpace(member))
 		}
 	}
-	narrowed["Accept-Encoding"] = []string{strings.Join(kept[min(1, len(kept)-1):], ", ")}
-	return narrowed
+	if len(kept) == 0 {
+		return "identity"
+	}
+	return strings.Join(kept, ", ")
 }

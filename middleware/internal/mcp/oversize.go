@@ -34,7 +34,10 @@ func leadingID(r *http.Request) string {
 		if err != nil || decoder.Decode(&member) != nil || decoder.InputOffset() == int64(len(start)) {
 			return ""
 		}
-		if isRequest = isRequest || name == "method"; name == "id" {
+		switch name {
+		case "method":
+			isRequest = true
+		case "id":
 			id = member
 		}
 	}

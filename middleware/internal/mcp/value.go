@@ -11,6 +11,8 @@ import (
 // encoding/json cannot show repeated members, so these methods walk the text.
 type value []byte
 
+func (v value) isObject() bool { return len(v) > 0 && v[0] == '{' }
+
 func trimSpace(v value) value {
 	for len(v) > 0 && (v[0] <= ' ' || v[0] == ',' || v[0] == ':') {
 		v = v[1:]
@@ -26,12 +28,14 @@ func (v value) cut() (first, rest value) {
 		case '"':
 			end += v[end:].stringSize()
 		case '{', '[':
-			end, depth = end+1, depth+1
+			end++
+			depth++
 		case '}', ']':
-			end, depth = end+1, depth-1
+			end++
+			depth--
 		default:
 			end++
-			for depth == 0 && end < len(v) && v[end] > ' ' && v[end] != ',' && v[end] != '}' && v[end] != ']' {
+			for depth == 0 && end < len(v) && !endsScalar(v[end]) {
 				end++
 			}
 		}
@@ -40,6 +44,8 @@ func (v value) cut() (first, rest value) {
 		}
 	}
 }
+
+func endsScalar(c byte) bool { return c <= ' ' || c == ',' || c == '}' || c == ']' }
 
 func (v value) stringSize() int {
 	for end := 1; ; end++ {
@@ -60,21 +66,22 @@ func (v value) members() iter.Seq2[value, value] {
 		for rest := trimSpace(v[1:]); rest[0] != '}'; {
 			var key, member value
 			key, rest = rest.cut()
-			if member, rest = rest.cut(); !yield(key, member) {
+			member, rest = rest.cut()
+			if !yield(key, member) {
 				return
 			}
 		}
 	}
 }
 
-// text decodes a string.
-func (v value) text() string {
+// text decodes a string. The result may be a part of v.
+func (v value) text() []byte {
 	if bytes.IndexByte(v, '\\') < 0 {
-		return string(v[1 : len(v)-1])
+		return v[1 : len(v)-1]
 	}
 	var s string
 	_ = json.Unmarshal(v, &s) // it is valid
-	return s
+	return []byte(s)
 }
 
 // hash is the same for values that differ in spacing, escapes or the order of members.
@@ -85,12 +92,13 @@ func (v value) hash() (sum uint64, rest value) {
 		if scalar[0] != '"' {
 			return ^maphash.Bytes(seed, scalar), rest
 		}
-		return maphash.String(seed, scalar.text()), rest
+		return maphash.Bytes(seed, scalar.text()), rest
 	}
 	sum = uint64(v[0])
 	for rest = trimSpace(v[1:]); rest[0] != '}' && rest[0] != ']'; {
 		var first, second uint64
-		if first, rest = rest.hash(); v[0] == '[' {
+		first, rest = rest.hash()
+		if v[0] == '[' {
 			sum = mix(sum, first)
 		} else {
 			second, rest = rest.hash()
