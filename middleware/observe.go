@@ -1,10 +1,12 @@
 package middleware
 
 import (
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"hash/maphash"
 	"log/slog"
 	"net/http"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -39,28 +41,44 @@ const (
 // nor what a limit reads from a request for its key.
 func LogObserver(logger *slog.Logger) Observer {
 	seed := maphash.MakeSeed()
+	// Every record has the same source, which the Logger would look up for each.
+	var source [1]uintptr
+	runtime.Callers(1, source[:])
 	return func(r *http.Request, d Decision) {
-		if ctx := r.Context(); logger.Enabled(ctx, slog.LevelInfo) {
-			record := recordOf(r, &d)
-			record.Variant = variant(seed, r, d.arguments)
-			logger.LogAttrs(ctx, slog.LevelInfo, decisionlog.Message, record.AppendAttrs(make([]slog.Attr, 0, 32))...)
+		ctx := r.Context()
+		if !logger.Enabled(ctx, slog.LevelInfo) {
+			return
 		}
+		record := recordOf(r, &d)
+		record.Variant = variant(seed, r, d.arguments)
+		line := slog.NewRecord(time.Now(), slog.LevelInfo, decisionlog.Message, source[0])
+		line.AddAttrs(record.AppendAttrs(make([]slog.Attr, 0, 32))...)
+		_ = logger.Handler().Handle(ctx, line) // as in the Logger, a failure has nowhere to go
 	}
 }
 
 func recordOf(r *http.Request, d *Decision) *decisionlog.Record {
 	id := &d.Identity
 	record := &decisionlog.Record{
-		At:   d.Time.UTC().Format(time.RFC3339Nano),
-		Tier: string(id.Tier), Caller: id.Caller, Kind: string(id.Kind), Domain: id.Domain, EndOperator: id.EndOperator,
-		Method: clip(r.Method, maxLoggedWord), Host: clip(r.Host, maxLoggedPath), Path: clip(r.URL.EscapedPath(), maxLoggedPath),
-		Route: d.Route, Outcome: string(d.Outcome), Reason: string(d.Reason), Limit: d.Limit, Per: string(d.Per), Network: d.Network,
-		Guards: d.Guards, Guard: d.Guard, Call: d.call, Operation: d.Operation,
-		Cost: d.Cost, Estimate: d.Estimate, Status: int64(d.Status), Retry: string(d.Retry), Cache: string(d.Cache),
-		Marked: retrybudget.Marked(r.Header), Failed: d.Failed, ErrorBody: d.ErrorBody, KnownGood: d.KnownGood, Degraded: d.Degraded,
-		Preflight: route.IsPreflight(r), Ranged: r.Header["Range"] != nil,
+		At:        d.Time.UTC().Format(time.RFC3339Nano),
 		RequestID: decisionlog.RequestID(r),
-		Issuer:    id.Issuer, Priority: string(d.Priority), Queued: (d.Queued + time.Millisecond - 1).Milliseconds(),
+
+		Tier: string(id.Tier), Caller: id.Caller, Kind: string(id.Kind),
+		Domain: id.Domain, Issuer: id.Issuer, EndOperator: id.EndOperator, Network: d.Network,
+
+		Method:    clip(r.Method, maxLoggedWord),
+		Host:      clip(r.Host, maxLoggedPath),
+		Path:      clip(r.URL.EscapedPath(), maxLoggedPath),
+		Marked:    retrybudget.Marked(r.Header),
+		Preflight: route.IsPreflight(r),
+		Ranged:    r.Header["Range"] != nil,
+
+		Route: d.Route, Call: d.call, Operation: d.Operation, Guards: d.Guards, Guard: d.Guard,
+		Outcome: string(d.Outcome), Reason: string(d.Reason), Limit: d.Limit, Per: string(d.Per),
+		Priority: string(d.Priority), Queued: (d.Queued + time.Millisecond - 1).Milliseconds(),
+
+		Cost: d.Cost, Estimate: d.Estimate, Status: int64(d.Status), Retry: string(d.Retry), Cache: string(d.Cache),
+		Failed: d.Failed, ErrorBody: d.ErrorBody, KnownGood: d.KnownGood, Degraded: d.Degraded,
 	}
 	if id.Addr.IsValid() {
 		record.Addr = id.Addr.String()
@@ -88,7 +106,9 @@ func variant(seed maphash.Seed, r *http.Request, arguments uint64) string {
 	case key == "" && r.URL.RawQuery == "":
 		return ""
 	}
-	return fmt.Sprintf("%08x", uint32(maphash.String(seed, r.URL.RawQuery+"\n"+key)))
+	var sum [4]byte
+	binary.BigEndian.PutUint32(sum[:], uint32(maphash.String(seed, r.URL.RawQuery+"\n"+key)))
+	return hex.EncodeToString(sum[:])
 }
 
 func clip(s string, most int) string { return s[:min(len(s), most)] }

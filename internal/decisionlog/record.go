@@ -121,11 +121,15 @@ func (r *Record) AppendAttrs(attrs []slog.Attr) []slog.Attr {
 	attrs = append(attrs, slog.Int(VersionKey, Version))
 	for i := range fields {
 		switch f := &fields[i]; {
-		case f.text != nil && (f.always || *f.text(r) != ""):
-			attrs = append(attrs, slog.String(f.key, *f.text(r)))
-		case f.number != nil && (f.always || *f.number(r) != 0):
-			attrs = append(attrs, slog.Int64(f.key, *f.number(r)))
-		case f.flag != nil && *f.flag(r):
+		case f.text != nil:
+			if text := *f.text(r); text != "" || f.always {
+				attrs = append(attrs, slog.String(f.key, text))
+			}
+		case f.number != nil:
+			if number := *f.number(r); number != 0 || f.always {
+				attrs = append(attrs, slog.Int64(f.key, number))
+			}
+		case *f.flag(r):
 			attrs = append(attrs, slog.Bool(f.key, true))
 		}
 	}
@@ -134,8 +138,11 @@ func (r *Record) AppendAttrs(attrs []slog.Attr) []slog.Attr {
 
 // Set sets a field from its text in a log. It ignores a key that it does not know.
 func (r *Record) Set(key, value string) {
-	switch f := fieldByKey[key]; {
-	case f == nil:
+	f := fieldByKey[key]
+	if f == nil {
+		return
+	}
+	switch {
 	case f.text != nil:
 		*f.text(r) = value
 	case f.number != nil:

@@ -22,11 +22,11 @@ type requestIDKey struct{}
 // trace id of its traceparent, or the id from [EnsureRequestID], or "". A caller can
 // choose it, so it is for joining logs and nothing else.
 func RequestID(r *http.Request) string {
-	if id := r.Header.Get(RequestIDField); id != "" && len(id) <= maxRequestID && only(id, idBytes) {
+	if id := firstValue(r.Header, RequestIDField); id != "" && len(id) <= maxRequestID && only(id, idBytes) {
 		return id
 	}
 	// A traceparent is VERSION-TRACE-PARENT-FLAGS, of 2, 32, 16 and 2 digits.
-	if p := r.Header.Get("Traceparent"); len(p) >= 55 && p[2] == '-' && p[35] == '-' && p[52] == '-' {
+	if p := firstValue(r.Header, "Traceparent"); len(p) >= 55 && p[2] == '-' && p[35] == '-' && p[52] == '-' {
 		if trace := p[3:35]; only(trace, hexDigits) && !only(trace, "0") {
 			return trace
 		}
@@ -42,6 +42,14 @@ func EnsureRequestID(r *http.Request) context.Context {
 		return r.Context()
 	}
 	return context.WithValue(r.Context(), requestIDKey{}, rand.Text())
+}
+
+// firstValue is Header.Get for a name that is canonical already.
+func firstValue(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }
 
 func only(text, allowed string) bool { return strings.TrimLeft(text, allowed) == "" }

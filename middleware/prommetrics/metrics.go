@@ -41,13 +41,15 @@ func (c Config) bucketSeconds() []float64 {
 
 // Metrics counts the decisions of one middleware. It is safe for concurrent use.
 type Metrics struct {
-	decisions, kinds, refusals, cost, retries *prometheus.CounterVec
-	cache, origin, knownGood                  *prometheus.CounterVec
-	failures, errorBodies                     *prometheus.CounterVec
-	signatures, claims, guarded               *prometheus.CounterVec
-	calls, callFailures, callCost             *prometheus.CounterVec
-	resolverErrors, degraded                  prometheus.Counter
-	storeLatency                              prometheus.Histogram
+	decisions, kinds, cost, origin *seriesSet
+
+	refusals, retries             *prometheus.CounterVec
+	cache, knownGood              *prometheus.CounterVec
+	failures, errorBodies         *prometheus.CounterVec
+	signatures, claims, guarded   *prometheus.CounterVec
+	calls, callFailures, callCost *prometheus.CounterVec
+	resolverErrors, degraded      prometheus.Counter
+	storeLatency                  prometheus.Histogram
 
 	shed   *prometheus.CounterVec
 	queued *prometheus.HistogramVec
@@ -60,21 +62,30 @@ type Metrics struct {
 // New returns Metrics that have counted nothing. It registers nothing.
 func New(cfg Config) *Metrics {
 	names := cmp.Or(max(cfg.MaxRoutes, 0), 100)
-	x := &Metrics{routes: newLabelSet(names, "default"), guards: newLabelSet(names, ""), limits: newLabelSet(names, "")}
-	x.operations = newLabelSet(names, notifications)
+	x := &Metrics{
+		routes:     newLabelSet(names, "default"),
+		guards:     newLabelSet(names, ""),
+		limits:     newLabelSet(names, ""),
+		operations: newLabelSet(names, notifications),
+	}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
 		x.all = append(x.all, vec)
 		return vec
 	}
-	x.decisions = counter("decisions_total", "Requests, each counted once.", "tier", "route", "outcome")
-	x.kinds = counter("kind_decisions_total", "Requests by what the User-Agent says the caller is.", "tier", "kind", "outcome")
-	x.refusals = counter("refusals_total", "Requests that were, or would have been, refused.", "tier", "outcome", "reason", "limit", "per")
-	x.guarded = counter("guard_decisions_total", "Requests that a guard exempted, refused or would have refused.", "guard", "outcome", "reason", "limit")
-	x.cost = counter("cost_total", "Cost charged to budgets.", "tier", "route")
+	x.decisions = newSeriesSet(counter("decisions_total", "Requests, each counted once.", "tier", "route", "outcome"))
+	x.kinds = newSeriesSet(counter("kind_decisions_total",
+		"Requests by what the User-Agent says the caller is.", "tier", "kind", "outcome"))
+	x.refusals = counter("refusals_total",
+		"Requests that were, or would have been, refused.", "tier", "outcome", "reason", "limit", "per")
+	x.guarded = counter("guard_decisions_total",
+		"Requests that a guard exempted, refused or would have refused.", "guard", "outcome", "reason", "limit")
+	x.cost = newSeriesSet(counter("cost_total", "Cost charged to budgets.", "tier", "route"))
 	x.retries = counter("retries_total", "Requests that counted as retries.", "tier", "cause")
-	x.cache = counter("cache_results_total", "Requests that reached the handler and that a cache reported on.", "tier", "result")
-	x.origin = counter("origin_requests_total", "Requests that were neither refused nor cache hits.", "tier")
+	x.cache = counter("cache_results_total",
+		"Requests that reached the handler and that a cache reported on.", "tier", "result")
+	x.origin = newSeriesSet(counter("origin_requests_total",
+		"Requests that were neither refused nor cache hits.", "tier"))
 	x.knownGood = counter("known_good_requests_total", "Requests that the application knows to be legitimate.", "tier")
 	x.failures = counter("handler_failures_total", "Answers of the handler that were failures.", "route")
 	x.errorBodies = counter("error_bodies_total", "Answers with a 2xx status and an error in the body.", "route")
@@ -82,15 +93,18 @@ func New(cfg Config) *Metrics {
 	x.callFailures = counter("operation_failures_total", "Answers to MCP requests that were failures.", "operation")
 	x.callCost = counter("operation_cost_total", "Cost charged for MCP requests.", "operation")
 	x.signatures = counter("signatures_total", "Signed requests by what became of the signature.", "outcome", "reason")
-	x.claims = counter("crawler_claims_total", "Requests that claimed to be from a known crawler.", "crawler", "verdict")
+	x.claims = counter("crawler_claims_total",
+		"Requests that claimed to be from a known crawler.", "crawler", "verdict")
 	x.resolverErrors = counter("resolver_errors_total", "Requests for which a resolver failed.").WithLabelValues()
-	x.degraded = counter("degraded_decisions_total", "Requests decided by the fallback because the store did not answer.").WithLabelValues()
+	x.degraded = counter("degraded_decisions_total",
+		"Requests decided by the fallback because the store did not answer.").WithLabelValues()
 	x.storeLatency = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    prefix + "store_latency_seconds",
 		Help:    "Time that a request waited for an external store, over all its calls.",
 		Buckets: cfg.bucketSeconds(),
 	})
-	x.shed = counter("shed_total", "Requests that were, or would have been, refused for want of a slot.", "priority", "outcome")
+	x.shed = counter("shed_total",
+		"Requests that were, or would have been, refused for want of a slot.", "priority", "outcome")
 	x.queued = prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    prefix + "queue_wait_seconds",
 		Help:    "Time in the queue for a slot, of the requests that waited, whether served or shed.",
@@ -105,8 +119,8 @@ func (x *Metrics) Observe(r *http.Request, d middleware.Decision) {
 	d.Route = x.routes.label(d.Route)
 	id := &d.Identity
 	tier, outcome := string(id.Tier), string(d.Outcome)
-	x.decisions.WithLabelValues(tier, d.Route, outcome).Inc()
-	x.kinds.WithLabelValues(tier, string(id.Kind), outcome).Inc()
+	x.decisions.with(tier, d.Route, outcome).Inc()
+	x.kinds.with(tier, string(id.Kind), outcome).Inc()
 	if d.Reason != "" {
 		x.refusals.WithLabelValues(tier, outcome, string(d.Reason), x.limits.label(d.Limit), string(d.Per)).Inc()
 	}
@@ -152,13 +166,13 @@ func (x *Metrics) Observe(r *http.Request, d middleware.Decision) {
 func (x *Metrics) served(d *middleware.Decision) {
 	tier := string(d.Identity.Tier)
 	if d.Cost > 0 {
-		x.cost.WithLabelValues(tier, d.Route).Add(float64(d.Cost))
+		x.cost.with(tier, d.Route).Add(float64(d.Cost))
 	}
 	if d.Cache != "" {
 		x.cache.WithLabelValues(tier, string(d.Cache)).Inc()
 	}
 	if d.Cache != middleware.CacheHit {
-		x.origin.WithLabelValues(tier).Inc()
+		x.origin.with(tier).Inc()
 	}
 	if d.Failed {
 		x.failures.WithLabelValues(d.Route).Inc()
@@ -177,12 +191,12 @@ func (x *Metrics) expect(rule middleware.Rule) {
 		middleware.OutcomeAllowed, middleware.OutcomeUnmetered, middleware.OutcomeExempt,
 		middleware.OutcomeRefused, middleware.OutcomeWouldRefuse,
 	} {
-		x.decisions.WithLabelValues(tier, rule.Route, string(outcome))
+		x.decisions.with(tier, rule.Route, string(outcome))
 	}
-	x.cost.WithLabelValues(tier, rule.Route)
+	x.cost.with(tier, rule.Route)
 	x.cache.WithLabelValues(tier, string(middleware.CacheHit))
 	x.cache.WithLabelValues(tier, string(middleware.CacheMiss))
-	x.origin.WithLabelValues(tier)
+	x.origin.with(tier)
 	x.knownGood.WithLabelValues(tier)
 	x.failures.WithLabelValues(rule.Route)
 	x.errorBodies.WithLabelValues(rule.Route)
@@ -203,6 +217,8 @@ func (x *Metrics) expectGuard(g middleware.GuardRule) {
 	}
 }
 
-func (x *Metrics) guardSeries(guard string, outcome middleware.Outcome, reason middleware.Reason, limit string) prometheus.Counter {
+func (x *Metrics) guardSeries(
+	guard string, outcome middleware.Outcome, reason middleware.Reason, limit string,
+) prometheus.Counter {
 	return x.guarded.WithLabelValues(x.guards.label(guard), string(outcome), string(reason), x.limits.label(limit))
 }
