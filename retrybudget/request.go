@@ -16,8 +16,9 @@ func Marked(h http.Header) bool {
 		values := h[name]
 		return len(values) > 0 && attempt(values[0]) > first
 	}
-	return above("X-Stainless-Retry-Count", 0) || above("Grpc-Previous-Rpc-Attempts", 0) || above("Retry-Attempt", 0) ||
-		above("X-Envoy-Attempt-Count", 1) || above("Amz-Sdk-Request", 1) || above("X-Goog-Api-Client", 1)
+	return above("X-Stainless-Retry-Count", 0) || above("Grpc-Previous-Rpc-Attempts", 0) ||
+		above("Retry-Attempt", 0) || above("X-Envoy-Attempt-Count", 1) ||
+		above("Amz-Sdk-Request", 1) || above("X-Goog-Api-Client", 1)
 }
 
 // attempt reads a count: alone, as in "attempt=2; max=3", or as in
@@ -68,8 +69,16 @@ func IdempotencyKey(r *http.Request) (key string, repeatable bool) {
 	if r.ContentLength == 0 {
 		return "", true
 	}
-	key = cmp.Or(r.Header.Get("Idempotency-Key"), r.Header.Get("X-Idempotency-Key"))
+	key = cmp.Or(firstValue(r.Header, "Idempotency-Key"), firstValue(r.Header, "X-Idempotency-Key"))
 	return key, key != ""
+}
+
+// firstValue is Header.Get for a name that is canonical already.
+func firstValue(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }
 
 // repeatKey identifies the very same request, if that can be recognised.
@@ -142,9 +151,10 @@ func isID(segment string) bool {
 	version := len(segment) > 1 && len(segment) <= longestVersion && segment[0] == 'v' && isDigit(segment[1]) &&
 		(len(segment) == 2 || !isDigit(segment[2]))
 	for i := range len(segment) {
-		switch c := segment[i]; {
-		case c|0x20 >= 'a' && c|0x20 <= 'z', c == '-', c == '_', c == '.', c == ':', isDigit(c) && version:
-		default:
+		c := segment[i]
+		isLetter := c|0x20 >= 'a' && c|0x20 <= 'z'
+		inRoutes := isLetter || c == '-' || c == '_' || c == '.' || c == ':' || isDigit(c) && version
+		if !inRoutes {
 			return true
 		}
 	}

@@ -93,7 +93,8 @@ func (f *Finder) firstUntrusted(r *http.Request) (client netip.Addr, proxied boo
 				hop = ForwardedParam(hop, "for")
 			}
 			client = parseHop(strings.TrimSpace(hop), f.header == viewerAddress)
-			if hops++; !client.IsValid() || hops > maxHops {
+			hops++
+			if !client.IsValid() || hops > maxHops {
 				return peer, true
 			}
 			if !f.trusts(client) {
@@ -175,17 +176,26 @@ func parseHop(hop string, expectPort bool) netip.Addr {
 // It is as strict as netip.ParseAddr, so an octet has no leading zero.
 func parseIPv4Port(hop string) (_ netip.Addr, ok bool) {
 	var octets [4]byte
-	i := 0
-	for n, end := range []byte("...:") {
-		start, value := i, uint(0)
-		for ; i < len(hop) && hop[i]-'0' <= 9 && value <= 255; i++ {
-			value = value*10 + uint(hop[i]-'0')
+	n, digits, value := 0, 0, 0
+	for i, c := range []byte(hop) {
+		if '0' <= c && c <= '9' {
+			afterLeadingZero := value == 0 && digits > 0
+			value = value*10 + int(c-'0')
+			digits++
+			if afterLeadingZero || value > 255 {
+				break
+			}
+			continue
 		}
-		if i == start || i == len(hop) || hop[i] != end || value > 255 || hop[start] == '0' && i > start+1 {
-			return netip.Addr{}, false
+		if digits == 0 || c != "...:"[n] {
+			break
 		}
 		octets[n] = byte(value)
-		i++
+		if c == ':' {
+			return netip.AddrFrom4(octets), strings.IndexByte(hop[i+1:], ':') < 0
+		}
+		n++
+		digits, value = 0, 0
 	}
-	return netip.AddrFrom4(octets), strings.IndexByte(hop[i:], ':') < 0
+	return netip.Addr{}, false
 }

@@ -73,7 +73,7 @@ type Content struct {
 func (w *Writer) Content() Content {
 	h := w.Header()
 	return Content{
-		Type: h.Get("Content-Type"), Start: w.start.buf[:w.start.n], Size: w.size,
+		Type: firstValue(h, "Content-Type"), Start: w.start.buf[:w.start.n], Size: w.size,
 		AllowsCORS: h["Access-Control-Allow-Methods"] != nil || h["Access-Control-Allow-Headers"] != nil,
 	}
 }
@@ -88,7 +88,8 @@ func (w *Writer) End() Reading {
 	if s := w.scan; s != nil {
 		var inflated start
 		w.scan = nil
-		if r, inflated = s.end(); inflated.n > 0 {
+		r, inflated = s.end()
+		if inflated.n > 0 {
 			w.start = inflated
 		}
 	}
@@ -96,7 +97,8 @@ func (w *Writer) End() Reading {
 		r.Status = grpcStatus(w.Header())
 	}
 	w.format = opaque // a late write must not start a scan that nobody ends
-	r.Status, r.Cache = cmp.Or(r.Status, w.status), w.cache
+	r.Status = cmp.Or(r.Status, w.status)
+	r.Cache = w.cache
 	r.ErrorBody = r.ErrorBody && w.status/100 == 2
 	return r
 }
@@ -106,7 +108,9 @@ func (w *Writer) commit(status int, start []byte) {
 		return
 	}
 	h := w.Header()
-	w.status, w.cache, w.format = status, cachestatus.Read(h), formatOf(h)
+	w.status = status
+	w.cache = cachestatus.Read(h)
+	w.format = formatOf(h)
 	w.Stamper.Stamp(h, status, start)
 }
 
@@ -146,7 +150,8 @@ func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
 	var head int64
 	for step := int64(4 << 10); head == 0 || w.scan.wantsMore(); step = copySize {
 		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.LimitReader(r, step), buf[:])
-		if head += n; err != nil || n < step {
+		head += n
+		if err != nil || n < step {
 			return head, err
 		}
 	}

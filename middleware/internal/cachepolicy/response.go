@@ -40,11 +40,14 @@ func SharedCachesMayStore(h http.Header) bool {
 		if err != nil {
 			return true
 		}
-		if !cc.NoStore && (!cc.PrivatePresent || len(cc.Private) > 0) && (cc.Public || cc.SMaxAge > 0 || cc.MaxAge > 0) {
+		whollyPrivate := cc.PrivatePresent && len(cc.Private) == 0
+		invitesCaching := cc.Public || cc.SMaxAge > 0 || cc.MaxAge > 0
+		if invitesCaching && !cc.NoStore && !whollyPrivate {
 			return true
 		}
 	}
-	return h["Cache-Control"] == nil && h["Expires"] != nil && h.Get("Expires") != "0" || h["X-Accel-Expires"] != nil
+	expires := h["Expires"] != nil && h["Cache-Control"] == nil && h.Get("Expires") != "0"
+	return expires || h["X-Accel-Expires"] != nil
 }
 
 // MakePrivate keeps a response from shared caches, which may store one that says nothing.

@@ -92,12 +92,16 @@ func Refresh(r *http.Request, after time.Duration, reloads int, now time.Time) s
 	if query != "" {
 		query = strings.ReplaceAll(query, "#", "%23") + "&"
 	}
-	return strconv.Itoa(int(after/time.Second)) + "; url=?" + query + marker + strconv.Itoa(reloads+1) + "." + strconv.FormatInt(now.Unix(), 10)
+	query += marker + strconv.Itoa(reloads+1) + "." + strconv.FormatInt(now.Unix(), 10)
+	return strconv.Itoa(int(after/time.Second)) + "; url=?" + query
 }
 
 // IsHTML reports whether the answer to r, with this header and these first bytes, is a page.
 func IsHTML(r *http.Request, h http.Header, start []byte) bool {
-	contentType := strings.ToLower(h.Get("Content-Type"))
+	var contentType string
+	if values := h["Content-Type"]; len(values) > 0 {
+		contentType = strings.ToLower(values[0])
+	}
 	if contentType == "" && len(start) == 0 {
 		return IsNavigation(r)
 	}

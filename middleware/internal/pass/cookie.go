@@ -62,8 +62,10 @@ func cutPass(pair string) (text string, ours bool) {
 func SetCookie(r *http.Request, pass string) string {
 	const attributes = "; Path=/; Max-Age=604800; HttpOnly; SameSite=Lax"
 	// A caller that lies about its scheme only keeps its own cookie from itself.
-	scheme, forwarded := strings.ToLower(r.Header.Get("X-Forwarded-Proto")), strings.ToLower(r.Header.Get("Forwarded"))
-	if r.TLS != nil || strings.HasPrefix(scheme, "https") || strings.Contains(forwarded, "proto=https") || strings.Contains(forwarded, `proto="https"`) {
+	scheme := strings.ToLower(r.Header.Get("X-Forwarded-Proto"))
+	forwarded := strings.ToLower(r.Header.Get("Forwarded"))
+	forwardedSecurely := strings.Contains(forwarded, "proto=https") || strings.Contains(forwarded, `proto="https"`)
+	if r.TLS != nil || strings.HasPrefix(scheme, "https") || forwardedSecurely {
 		return cookieName + "=" + pass + attributes + "; Secure"
 	}
 	return cookieName + "=" + pass + attributes
