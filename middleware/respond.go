@@ -3,6 +3,8 @@ package middleware
 import (
 	"net/http"
 
+	"github.com/botbudget/botbudget/middleware/internal/advertise"
+
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/problem"
@@ -15,7 +17,7 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 		return
 	}
 	notice := a.notice()
-	a.setRefusalFields(w.Header(), &notice)
+	header := a.setRefusalFields(w.Header(), &notice)
 	switch req := &a.request; {
 	case req.Call != nil:
 		protocol.RefuseMCP(w, req.Call, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
@@ -23,18 +25,19 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 		req.RPC.Refuse(w, a.arrived, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
 	case a.policy.refusalBody != nil:
 		contentType, body := a.policy.refusalBody(a.Request(), notice.Problem())
-		write(w, notice.Status(), contentType, body)
+		header.Set("Content-Type", contentType)
+		w.WriteHeader(notice.Status())
+		_, _ = w.Write(body)
 	case a.isForPerson():
-		write(w, notice.Status(), "text/html; charset=utf-8", a.pageFor(w.Header(), &notice))
+		html := a.pageFor(w.Header(), &notice)
+		header.Set("Content-Type", "text/html; charset=utf-8")
+		w.WriteHeader(notice.Status())
+		_, _ = w.Write(html)
 	default:
-		write(w, notice.Status(), problem.MediaType, a.policy.printer.JSON(&notice))
+		header.Set("Content-Type", problem.MediaType)
+		w.WriteHeader(notice.Status())
+		a.policy.printer.Print(w, &notice)
 	}
-}
-
-func write(w http.ResponseWriter, status int, contentType string, body []byte) {
-	w.Header()["Content-Type"] = []string{contentType}
-	w.WriteHeader(status)
-	_, _ = w.Write(body)
 }
 
 // refusalStatus returns the status that a reader of Respond's answer finds.
@@ -49,10 +52,10 @@ func (a *Admission) refusalStatus() int {
 	return status
 }
 
-func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) {
-	fields := a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now)
-	fields.AddTo(h)
-	notice.SetFields(h)
+func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) advertise.Header {
+	header := advertise.NewHeader(h, a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now))
+	notice.SetFields(&header)
+	return header
 }
 
 // notice gathers what the words of the refusal depend on.

@@ -55,10 +55,14 @@ func setOlder(h http.Header, prefix string, quota, remaining, reset int64) {
 // AddTo hands the fields over to h, and may be called once. RateLimit and RateLimit-Policy
 // are lists, so a handler's own members stay.
 func (f *Fields) AddTo(h http.Header) {
-	addMember(h, "Ratelimit-Policy", f.values[0:1:1])
-	addMember(h, "Ratelimit", f.values[1:2:2])
-	if f.older != nil {
-		maps.Copy(h, f.older)
+	addFields(h, f.values[:], f.older)
+}
+
+func addFields(h http.Header, values []string, older http.Header) {
+	addMember(h, "Ratelimit-Policy", values[0:1:1])
+	addMember(h, "Ratelimit", values[1:2:2])
+	if older != nil {
+		maps.Copy(h, older)
 	}
 }
 
@@ -70,4 +74,24 @@ func addMember(h http.Header, key string, member []string) {
 		member = slices.Concat(sent, member)
 	}
 	h[key] = member
+}
+
+// A Header sets the fields of a refusal. Refusals come in floods, so their values share
+// one array, as those of [http.Header.Clone] do.
+type Header struct {
+	fields http.Header
+	values []string
+}
+
+// NewHeader adds f to h, and returns a Header that sets more.
+func NewHeader(h http.Header, f Fields) Header {
+	values := append(make([]string, 0, 8), f.values[:]...)
+	addFields(h, values, f.older)
+	return Header{h, values}
+}
+
+// Set replaces a field, whose name must be canonical.
+func (h *Header) Set(name, value string) {
+	h.values = append(h.values, value)
+	h.fields[name] = slices.Clip(h.values[len(h.values)-1:])
 }

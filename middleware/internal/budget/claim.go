@@ -20,7 +20,8 @@ type Claim struct {
 	// enforced holds the limits that can refuse, and trial those in shadow mode.
 	enforced, trial lines
 	// field is the members of RateLimit-Policy.
-	field string
+	field        string
+	awaitsAnswer bool
 }
 
 // A RetryRule puts requests under the retry budget.
@@ -43,6 +44,7 @@ type Terms struct {
 // that limit is keyed on the caller, and the error says why.
 func (c *Claim) Add(set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer) error {
 	added, err := linesOf(set, terms.Fixed, c.Cost, req, payer)
+	c.awaitsAnswer = c.awaitsAnswer || set.AwaitsAnswer
 	if terms.Trial {
 		c.trial = c.trial.with(added)
 		return err

@@ -24,6 +24,8 @@ type Receipt struct {
 
 	enforced, trial debit
 	retries         *RetryRule
+	// awaitsAnswer says that some line owes by the answer, even at the same cost.
+	awaitsAnswer bool
 	// field is the members of RateLimit-Policy. shown is the enforced limit that the
 	// RateLimit field describes, and left is its state. Either may be nil.
 	field string

@@ -32,7 +32,10 @@ func (res *Result) owed(l *limits.Line) int64 {
 // Settle corrects a charge to what the request really cost, and tells the retry budget of
 // the answer.
 func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
-	use := m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
+	var use StoreUse
+	if res.Waived || res.Cost != r.Estimate || r.awaitsAnswer {
+		use = m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
+	}
 	if !r.countsRetry() || res.Unanswered {
 		return use
 	}

@@ -2,8 +2,6 @@ package budget
 
 import (
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/limiter"
@@ -74,22 +72,32 @@ func (t *taking) refusal(caller *identify.Caller) *refusal.Refusal {
 	if t.allowed || t.replayed {
 		return nil
 	}
-	violated := make([]string, 0, 8)
+	violated := make([]byte, 0, 64)
 	onlyForProof := true
-	for i, state := range t.states {
-		if state.Wait == 0 {
+	for i := range t.states {
+		if t.states[i].Wait == 0 {
 			continue
 		}
 		l := &t.lines[i]
 		onlyForProof = onlyForProof && caller.Escapes(l.Compiled)
-		if !slices.Contains(violated, l.Label) {
-			violated = append(violated, l.Label)
+		if !t.refusedBefore(i, l.Label) {
+			violated = append(append(violated, ','), l.Label...)
 		}
 	}
 	i := t.longestWait()
 	l, state := &t.lines[i], t.states[i]
-	cause := t.cause(reasonOf(l, state), l, strings.Join(violated, ","))
+	cause := t.cause(reasonOf(l, state), l, string(violated[1:]))
 	return &refusal.Refusal{Cause: cause, Wait: state.Wait, OnlyForProof: onlyForProof}
+}
+
+// refusedBefore reports whether a line before the given one refused under the same label.
+func (t *taking) refusedBefore(line int, label string) bool {
+	for i := range line {
+		if t.states[i].Wait > 0 && t.lines[i].Label == label {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *taking) longestWait() (found int) {

@@ -25,6 +25,9 @@ func (c *Compiled) Reserve(cost int64) int64 {
 	return 1
 }
 
+// awaitsAnswer reports whether Owed can differ from Reserve.
+func (c *Compiled) awaitsAnswer() bool { return c.Unit == UnitFailures }
+
 // Owed returns what such a request has cost the limit, once it is answered.
 func (c *Compiled) Owed(cost int64, status int, failed bool) int64 {
 	if c.Unit != UnitFailures {

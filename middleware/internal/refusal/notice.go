@@ -2,9 +2,10 @@ package refusal
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/botbudget/botbudget/middleware/internal/advertise"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
@@ -60,21 +61,16 @@ type Facts struct {
 }
 
 // SetFields sets the header fields that tell a client what to do next.
-func (n *Notice) SetFields(h http.Header) {
-	values := make([]string, 0, 4)
-	set := func(name, value string) {
-		values = append(values, value)
-		h[name] = slices.Clip(values[len(values)-1:])
-	}
-	set("Cache-Control", "no-store")
+func (n *Notice) SetFields(h *advertise.Header) {
+	h.Set("Cache-Control", "no-store")
 	if n.Wait > 0 {
-		set("Retry-After", n.seconds())
+		h.Set("Retry-After", n.seconds())
 	}
 	if !n.worthWaiting() {
-		set("X-Should-Retry", "false")
+		h.Set("X-Should-Retry", "false")
 	}
 	if n.SigningHelps {
-		set("Accept-Signature", acceptSignature)
+		h.Set("Accept-Signature", acceptSignature)
 	}
 }
 

@@ -3,6 +3,8 @@ package refusal
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"strconv"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/limits"
@@ -30,29 +32,28 @@ type template struct {
 	facts Facts
 	head  []byte
 	parts [][]byte
-	size  int
 }
 
 // NewPrinter returns a Printer that has kept nothing.
 func NewPrinter() *Printer { return &Printer{memo.New[templateKey, *template](256)} }
 
-// JSON returns n's Problem as JSON.
-func (p *Printer) JSON(n *Notice) []byte {
+// Print writes n's Problem as JSON.
+func (p *Printer) Print(w io.Writer, n *Notice) {
 	// A caller's text could imitate a hole.
 	if n.Wait == 0 || n.Endpoint != "" {
-		return marshal(n.Problem())
+		_, _ = w.Write(marshal(n.Problem()))
+		return
 	}
-	t, wait := p.template(n), n.seconds()
-	b := make([]byte, 0, t.size+len(t.parts)*len(wait))
-	b = append(b, t.head...)
-	b = n.expiry().AppendFormat(b, time.RFC3339)
-	for i, part := range t.parts {
-		if i > 0 {
-			b = append(b, wait...)
-		}
-		b = append(b, part...)
+	t := p.template(n)
+	expiry := n.expiry().AppendFormat(make([]byte, 0, 32), time.RFC3339)
+	wait := strconv.AppendInt(expiry[len(expiry):], problem.Seconds(n.Wait), 10)
+	_, _ = w.Write(t.head)
+	hole := expiry
+	for _, part := range t.parts {
+		_, _ = w.Write(hole)
+		_, _ = w.Write(part)
+		hole = wait
 	}
-	return b
 }
 
 func (p *Printer) template(n *Notice) *template {
@@ -64,7 +65,7 @@ func (p *Printer) template(n *Notice) *template {
 	body := marshal(n.problem("\x00")) // the policy's own text has no NUL
 	head := bytes.Index(body, []byte(expiryKey)) + len(expiryKey)
 	tail := body[head+bytes.IndexByte(body[head:], '"'):]
-	t := &template{facts: n.Facts, head: body[:head], parts: bytes.Split(tail, []byte(`\u0000`)), size: len(body)}
+	t := &template{facts: n.Facts, head: body[:head], parts: bytes.Split(tail, []byte(`\u0000`))}
 	p.recent.Put(key, t)
 	return t
 }

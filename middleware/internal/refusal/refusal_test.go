@@ -1,10 +1,13 @@
 package refusal_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/botbudget/botbudget/middleware/internal/advertise"
 
 	"github.com/stretchr/testify/require"
 
@@ -42,7 +45,7 @@ func TestRefusals(t *testing.T) {
 		t.Run(c.says, func(t *testing.T) {
 			r := refusal.Notice{Facts: c.facts, At: time.Unix(1_800_000_000, 0), Wait: c.wait}
 			h, p := http.Header{}, r.Problem()
-			r.SetFields(h)
+			r.SetFields(new(advertise.NewHeader(h, advertise.Fields{})))
 			require.Equal(t, c.status, p.Status)
 			require.Contains(t, p.Error.Message, c.says)
 			require.Equal(t, c.worthWaiting, p.AgentAction == problem.ActionWait)
@@ -52,9 +55,11 @@ func TestRefusals(t *testing.T) {
 			require.Equal(t, c.facts.SigningHelps, h.Get("Accept-Signature") != "")
 
 			// The cases share a Printer, so none may get the text kept for another.
+			var printed bytes.Buffer
+			printer.Print(&printed, &r)
 			want, err := json.Marshal(p)
 			require.NoError(t, err)
-			require.Equal(t, string(want), string(printer.JSON(&r)))
+			require.Equal(t, string(want), printed.String())
 		})
 	}
 }

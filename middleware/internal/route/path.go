@@ -113,11 +113,12 @@ type Path struct{ Plain, Escaped string }
 
 // A Target is what a request asks for, in each way that a server could read it.
 type Target struct {
-	// Method is in capitals. Host is in small letters, with no port or final dot.
-	Method, Host string
+	// Method is in capitals.
+	Method string
 	// Canonical reports that no server would clean the path into another.
 	Canonical bool
 
+	host string
 	// A plain path has one reading, and any other has several.
 	plain   [1]Path
 	several []Path
@@ -127,7 +128,7 @@ type Target struct {
 func TargetOf(r *http.Request) (t Target) {
 	u := r.URL
 	t.Method = strings.ToUpper(r.Method)
-	t.Host = strings.TrimSuffix(strings.ToLower(withoutPort(r.Host)), ".")
+	t.host = r.Host
 	t.plain[0].Plain = u.Path
 	if u.RawPath == "" && isPlain(u.Path) {
 		t.Canonical = true
@@ -202,6 +203,9 @@ func readingsOf(u *url.URL, canonical bool) []Path {
 	}
 	return paths
 }
+
+// Host returns it in small letters, with no port or final dot.
+func (t *Target) Host() string { return strings.TrimSuffix(strings.ToLower(withoutPort(t.host)), ".") }
 
 func withoutPort(host string) string {
 	if strings.IndexByte(host, ':') < 0 || strings.HasSuffix(host, "]") {

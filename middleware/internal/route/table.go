@@ -161,7 +161,7 @@ func (t *Table) readings(found []*Route, r *http.Request, target *Target) (_ []*
 			spelled = pattern
 		}
 		folded := Path{Fold(p.Plain), Fold(p.Escaped)}
-		if t.folded != nil || folded != p || target.Method != r.Method || target.Host != host {
+		if t.folded != nil || folded != p || target.Method != r.Method || target.Host() != host {
 			t.matchFolded(r, target, folded, func(route *Route, _ string) { found = t.add(found, route) })
 		}
 	}
@@ -202,7 +202,7 @@ func (t *Table) matchFolded(r *http.Request, target *Target, p Path, found func(
 		muxes = []*mux{t.exact}
 	}
 	for i, m := range muxes {
-		if pattern := m.match(r, target.Method, target.Host, p); i == 0 || m.routes[pattern] != nil {
+		if pattern := m.match(r, target.Method, target.Host(), p); i == 0 || m.routes[pattern] != nil {
 			found(m.routes[pattern], pattern)
 		}
 	}

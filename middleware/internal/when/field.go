@@ -71,7 +71,7 @@ func (f *field) judgeHeader(r *Request) Verdict {
 }
 
 func (f *field) judgeHost(r *Request) Verdict {
-	return max(f.values.judge(r.HTTP.Host), min(Maybe, f.values.judge(r.Target.Host)))
+	return max(f.values.judge(r.HTTP.Host), min(Maybe, f.values.judge(r.Target.Host())))
 }
 
 func (f *field) addValues(t *tally, values []string, best Verdict) {

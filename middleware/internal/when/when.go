@@ -148,7 +148,7 @@ func (c *Condition) Judge(r *Request) Verdict {
 		case onCaller:
 			next = yesIf(c.namesCaller(id))
 		case onHost:
-			next = yesIf(c.hosts.judge(r.Target.Host) != No)
+			next = yesIf(c.hosts.judge(r.Target.Host()) != No)
 		case onPath:
 			next = c.judgePath(r)
 		case onQuery:
