@@ -32,11 +32,15 @@ func (p *policy) claim(req *request.Request, caller *identify.Caller, on *match,
 		}
 	}
 	if on.metered() && !s.exempt {
-		claim.Retries = on.rule.retries
-		add(on.rule.limits, "", budget.Terms{Trial: on.rule.trial})
+		claim.Retries = on.retries()
+		if on.pays(on.rule) {
+			add(on.rule.limits, "", budget.Terms{Trial: on.rule.trial})
+		}
 		// It pays each other route at that route's cost.
 		for _, other := range on.also {
-			add(other.limits, "", budget.Terms{Trial: other.trial, Fixed: other.class.estimateOf(req)})
+			if on.pays(other) {
+				add(other.limits, "", budget.Terms{Trial: other.trial, Fixed: other.class.estimateOf(req)})
+			}
 		}
 	}
 	for _, g := range s.applied {

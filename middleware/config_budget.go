@@ -17,7 +17,8 @@ import (
 // T0 also has PerDomain limits of 600, 2,000 and 20,000. T2 has PerPrefix limits
 // of 25 times a caller's and, once [Networks] is set, a PerNetwork limit of
 // 50,000 a day. The visitor tier is built in only with Config.VisitorSecrets. It
-// has the same two, and PerIssuer limits of five times a caller's.
+// has the same two, and PerIssuer limits of five times a caller's. Whatever is set
+// for T2 holds for visitors too, unless their own Tier sets it.
 type Tier struct {
 	_ [0]func()
 
@@ -27,14 +28,13 @@ type Tier struct {
 	// Unmetered frees the tier from every limit.
 	Unmetered bool
 	// Mode overrides Config.Mode, so that tiers can be enforced one at a time.
-	// Visitors without one have T2's.
 	Mode Mode
 	// RetryRatio is the share of a retry that each first attempt earns, from 0
 	// to 1. Nil means 0.08 for account and T0, 0.01 for T2, and otherwise 0.03.
 	RetryRatio *float64
 	// InFlight is how many requests each caller may have in this process at once,
 	// until their handlers return. Assets and the other built-in classes are counted
-	// apart, with 16 times as many. Zero means no bound, or for visitors T2's.
+	// apart, with 16 times as many. Zero means no bound.
 	InFlight int
 	// Cache is how the tier may use a cache behind the middleware.
 	Cache CachePolicy

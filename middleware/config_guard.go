@@ -8,7 +8,8 @@ import "github.com/botbudget/botbudget/middleware/internal/when"
 //
 // Guards never touch the internal tier, exempt routes, robots.txt or ACME
 // challenges. Their limits skip the other built-in classes unless When names the
-// class, or spells out the Operation.
+// class, or spells out the Operation. But they count assets, except those of anonymous
+// callers and visitors where When names no Path.
 type Guard struct {
 	_ [0]func()
 
@@ -40,6 +41,8 @@ type Guard struct {
 //	Tier          []identity.Tier
 //	Not           *Condition
 //	Func          func(*http.Request, identity.Identity) bool
+//
+// A Tier of T2 covers visitors too, unless the condition names those anywhere.
 //
 // In a glob, "*" stands for any text within a segment and "**" for any text. A
 // path's segments lie between slashes, and a host's between dots. Other texts are

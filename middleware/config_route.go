@@ -13,7 +13,8 @@ import (
 // preflights) and "assets" (GET or HEAD of a static file). The last three each give
 // a caller 600 requests a minute and 20,000 a day, apart from its other limits. A
 // Route wins over assets, and over the first two only if a pattern names their
-// paths. One that takes a built-in's name replaces it.
+// paths. One that takes a built-in's name replaces it. "assets" lifts only built-in limits,
+// the tier limits of anonymous callers and visitors, and their guards that name no path.
 //
 // With Config.MCPPaths, "mcp-housekeeping" takes the requests that keep a session
 // going, so that a spent budget never strands one. It gives an anonymous caller or a
@@ -30,7 +31,8 @@ type Route struct {
 	// letter case, is held to the routes of both.
 	Match []string
 	// When selects requests by more than their path. Routes that have it are tried
-	// first, in order, and need no Match; if one has both, both must hold.
+	// first, in order, and need no Match; if one has both, both must hold. A route that
+	// is reached by a Header, a Query or a Kind displaces no other: the request is held to both.
 	When *Condition
 
 	// Exempt frees every caller from every limit. It never holds for a path
@@ -60,9 +62,10 @@ type Route struct {
 	// Cache is the route's default Cache-Control.
 	Cache CacheDefaults
 	// Limits gives the route buckets of its own, in every metered tier. They
-	// replace the tier's limits of each Per that they name.
+	// replace the tier's limits of each Per that they name, but for one that is By
+	// something a caller chooses, which adds.
 	Limits []Limit
-	// Tiers holds what differs by tier.
+	// Tiers holds what differs by tier. What it says of T2 holds for visitors too.
 	Tiers map[identity.Tier]RouteTier
 }
 

@@ -67,7 +67,7 @@ func TestADisguisedPagePaysItsGuards(t *testing.T) {
 func TestADisguisedPageIsBilledAsItArrived(t *testing.T) {
 	byKey := middleware.Limit{Name: "hour", Quota: 1, Window: time.Hour, By: []string{"header:X-Key"}}
 	cfg := guarded(perMinute(100),
-		middleware.Guard{Name: "closed", When: middleware.Condition{Route: []string{"default"}, Path: []string{"/admin/**"}}, Deny: true},
+		middleware.Guard{Name: "closed", When: middleware.Condition{Path: []string{"/admin/**"}, Not: &middleware.Condition{Route: []string{"assets"}}}, Deny: true},
 		middleware.Guard{Name: "keys", Limits: []middleware.Limit{byKey}})
 	g := newRig(t, cfg, func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("X-Key")

@@ -49,7 +49,7 @@ func (s *scope) conclude(reading answer.Reading, v *verdict) (ending, budget.Res
 		end.cost = s.costOn(rule, v.receipt.Estimate, end.cache)
 	}
 	answered := retrybudget.Answer{Status: end.status, Failed: end.failed, Arguments: s.messagesHash(end.status)}
-	return end, budget.Result{Answer: answered, Unanswered: unanswered, Cost: end.cost}
+	return end, budget.Result{Answer: answered, Unanswered: unanswered, Cost: end.cost, Reported: s.costPlusOne.Load() > 0}
 }
 
 // costOn returns what the request has cost under a rule.

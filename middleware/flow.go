@@ -94,7 +94,7 @@ func (m *Middleware) decide(p *policy, req *request.Request, caller *identify.Ca
 	}
 
 	if !v.screening.exempt {
-		v.entry, why = m.enter(p, req, caller, v.match.rule)
+		v.entry, why = m.enter(p, req, caller, v.match.enforcing())
 		req.Wait(v.entry.queued)
 		v.refusal = v.refusal.Or(why)
 	}
@@ -153,7 +153,7 @@ func (m *Middleware) decideAgain(
 // enterAgain finds a place for a request that shadow mode will serve after all.
 func (m *Middleware) enterAgain(p *policy, req *request.Request, caller *identify.Caller, v verdict) verdict {
 	var why *refusal.Refusal
-	v.entry, why = m.enter(p, req, caller, v.match.rule)
+	v.entry, why = m.enter(p, req, caller, v.match.enforcing())
 	req.Wait(v.entry.queued)
 	if why.Enforced() {
 		v.entry.place.leave()

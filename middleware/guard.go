@@ -65,9 +65,23 @@ func (g *guard) ruleFor(t *tier, cl *class, policyMode Mode) *guardRule {
 	case actionExempt:
 		rule.trial = g.mode == Shadow // a policy in shadow mode exempts as it will when enforced
 	case actionLimit:
-		rule.onlyNamedOperations = cl.builtIn && !g.when.NamesRoute(cl.name)
+		rule.onlyNamedOperations = g.isLiftedBy(cl, t)
 	}
 	return rule
+}
+
+// isLiftedBy reports whether a built-in class is spared the guard's limits. The class of assets
+// is there so that a page's images do not spend an anonymous reader's budget, and lifts no more.
+func (g *guard) isLiftedBy(cl *class, t *tier) bool {
+	if !cl.builtIn || g.when.NamesRoute(cl.name) {
+		return false
+	}
+	return cl.name != assetsRoute || t.isAnonymous() && !g.when.NamesPath()
+}
+
+// restricts reports whether the guard is a limit or a denial that names the class.
+func (g *guard) restricts(cl *class) bool {
+	return g.action != actionExempt && g.when.NamesRoute(cl.name)
 }
 
 // applies reports whether the guard's condition holds. An exemption is a privilege, so

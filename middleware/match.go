@@ -1,7 +1,10 @@
 package middleware
 
 import (
+	"cmp"
 	"slices"
+
+	"github.com/botbudget/botbudget/middleware/internal/budget"
 
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/request"
@@ -28,7 +31,8 @@ type match struct {
 // match finds the request's route and guards. It changes nothing.
 func (p *policy) match(req *request.Request, caller *identify.Caller) match {
 	subject := subjectOf(req, caller)
-	found := p.table.Find(req.HTTP, &req.Target, caller.Kind, p.selector(&subject))
+	countsAssets := func(r *route.Route) bool { return p.ruleOf(r, caller).countsAssets }
+	found := p.table.Find(req.HTTP, &req.Target, caller.Kind, p.selector(&subject), countsAssets)
 	if req.Call != nil && req.Call.Housekeeping && p.leavesRouteForHousekeeping(found, req, caller) {
 		found = route.Match{Route: &p.housekeeping.Route, Sure: true}
 	}
@@ -69,8 +73,13 @@ func (p *policy) matchOn(found route.Match, subject *when.Request, caller *ident
 		on.also = append(on.also, rule)
 		alsoNamed = append(alsoNamed, rule.class.name)
 	}
-	subject.Route, subject.AlsoRoutes = on.rule.class.name, alsoNamed
+	subject.AlsoRoutes = alsoNamed
 	for _, g := range on.rule.guards {
+		subject.Route = on.rule.class.name
+		// Neither a suffix nor a label leads out from under a guard that names the route.
+		if found.Displaced != nil && g.restricts(p.classes[found.Displaced.Index]) {
+			subject.Route = p.classes[found.Displaced.Index].name
+		}
 		if !g.applies(subject) {
 			continue
 		}
@@ -96,9 +105,31 @@ func (p *policy) leavesRouteForHousekeeping(found route.Match, req *request.Requ
 	return p.housekeeping != nil && !namedByRoute && !denied && !free
 }
 
-// metered reports whether the request's routes have limits for it. Being unmetered is a
-// privilege, so every reading of the request must agree.
-func (on *match) metered() bool {
-	waived := on.rule.waived && on.sure
-	return len(on.also) > 0 || !waived && !on.rule.limits.Empty()
+// metered reports whether any of the request's routes has limits for it.
+func (on *match) metered() bool { return on.pays(on.rule) || slices.ContainsFunc(on.also, on.pays) }
+
+// pays reports whether one of them has. Being unmetered is a privilege, so every reading of
+// the request must agree.
+func (on *match) pays(r *rule) bool {
+	waived := r.waived && on.sure
+	return !waived && !r.limits.Empty()
+}
+
+// retries returns the retry budget of the first of the routes that has one, or nil.
+func (on *match) retries() *budget.RetryRule {
+	retries := on.rule.retries
+	for _, other := range on.also {
+		retries = cmp.Or(retries, other.retries)
+	}
+	return retries
+}
+
+// enforcing returns the rule of a route that is enforced, or else the first. Being on a route
+// in shadow mode as well must lift nothing.
+func (on *match) enforcing() *rule {
+	i := slices.IndexFunc(on.also, func(other *rule) bool { return !other.trial })
+	if on.rule.trial && i >= 0 {
+		return on.also[i]
+	}
+	return on.rule
 }

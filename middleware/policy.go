@@ -85,6 +85,9 @@ type rule struct {
 	limits *limits.Plan
 	// waived means that the route lifts the limits for canonical paths.
 	waived bool
+	// countsAssets says that the policy has written limits here, other than those of the
+	// anonymous tiers, so that the class of assets must not take a request away.
+	countsAssets bool
 	// retries is nil if the class has no retry budget.
 	retries  *budget.RetryRule
 	inFlight int

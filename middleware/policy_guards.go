@@ -111,7 +111,7 @@ func (cl *class) guarded() bool {
 // compileCondition takes the routes that the condition may name.
 func (c *compiler) compileCondition(at fault.Path, given *Condition, routes []string) *when.Condition {
 	names := when.Names{
-		Tiers: c.tierNames(), Routes: routes,
+		Tiers: c.tierNames(), Routes: routes, HasVisitors: c.passes != nil,
 		HasNetworks: c.cfg.Networks.configured(), HasOperations: len(c.cfg.MCPPaths) > 0,
 	}
 	condition := when.Compile(&c.faults, at, *given, names)

@@ -31,7 +31,7 @@ const (
 var builtInRoutes = []string{robotsRoute, preflightRoute, assetsRoute, challengeRoute, housekeepingRoute}
 
 func (c *compiler) addRoutes() {
-	c.table.Unmatched = &c.addClass(Route{Name: unmatchedRoute}).Route
+	c.table.Unmatched = &c.addClass(Route{Name: unmatchedRoute}, nil).Route
 	for i, r := range c.cfg.Routes {
 		c.addRoute(fault.At("Routes").Index(i), r)
 	}
@@ -52,12 +52,15 @@ func (c *compiler) addRoute(at fault.Path, r Route) {
 	faultsBefore := len(c.faults)
 	c.checkRoute(at, r)
 	sound := len(c.faults) == faultsBefore
-	cl := c.addClass(r)
-	if r.When == nil {
+	var selector *when.Condition
+	if r.When != nil {
+		selector = c.compileSelector(at.Field("When"), r.When)
+	}
+	cl := c.addClass(r, selector)
+	if selector == nil {
 		c.table.Add(&c.faults, at.Field("Match"), &cl.Route, r.Match)
 	} else {
 		c.table.AddSelected(&c.faults, at.Field("Match"), &cl.Route, r.Match)
-		c.addSelector(at.Field("When"), cl, r.When)
 	}
 	if sound {
 		c.checkCostFits(at, cl)
@@ -93,30 +96,31 @@ func (c *compiler) addBuiltIn(r Route) *route.Route {
 	if slices.Contains(c.cfg.DisableBuiltInRoutes, r.Name) || c.classByName[r.Name] != nil {
 		return nil
 	}
-	cl := c.addClass(r)
+	cl := c.addClass(r, nil)
 	cl.builtIn = true
 	return &cl.Route
 }
 
-func (c *compiler) addSelector(at fault.Path, cl *class, condition *Condition) {
+func (c *compiler) compileSelector(at fault.Path, condition *Condition) *when.Condition {
 	selector := c.compileCondition(at, condition, nil)
 	for _, earlier := range c.classes {
-		if earlier.when != nil && earlier.match == nil && earlier.when.Covers(selector) {
+		if earlier.when != nil && earlier.match == nil && !earlier.ByLabel && earlier.when.Covers(selector) {
 			c.warnings.Add(at, "never reached", "the route "+fault.Text(earlier.name)+" takes all of its requests; move it above that one")
 			break
 		}
 	}
-	cl.when = selector
+	return selector
 }
 
-func (c *compiler) addClass(r Route) *class {
+func (c *compiler) addClass(r Route, selector *when.Condition) *class {
 	cl := &class{
 		Route: route.Route{Index: len(c.classes), Exempt: r.Exempt, Deny: slices.Clone(r.Deny), Cost: max(r.Cost, 1)},
 		name:  r.Name, match: slices.Clone(r.Match), closedTo: fault.Quoted(r.Deny),
-		ignoresErrorBodies: r.IgnoreErrorBodies, estimate: r.Estimate,
+		ignoresErrorBodies: r.IgnoreErrorBodies, estimate: r.Estimate, when: selector,
 	}
+	cl.ByLabel = selector != nil && selector.ReadsLabels()
 	for _, t := range c.tiers {
-		cl.OwnLimits = max(cl.OwnLimits, len(limitsOfRoute(&r, t)))
+		cl.OwnLimits = max(cl.OwnLimits, len(routeFor(&r, t).limits))
 		cl.rules = append(cl.rules, c.newRule(cl, &r, t))
 	}
 	signed := cl.rules[c.tierIndex(identity.TierSigned)].inForce()
@@ -133,11 +137,13 @@ func (c *compiler) newRule(cl *class, r *Route, t *tier) *rule {
 	trial := modeOf(r.Mode, t.mode, c.mode) == Shadow
 	cache := t.cache
 	cache.HitCost = cmp.Or(r.HitCost, cache.HitCost)
+	own := routeFor(r, t)
 	rule := &rule{
-		class: cl, limits: c.planOf(r, t), waived: slices.Contains(r.Unmetered, t.Name),
-		inFlight: t.inFlight,
-		cache:    cachepolicy.New(cache, cachepolicy.Over(r.Tiers[t.Name].Cache, r.Cache)),
-		trial:    trial, capacityOnTrial: trial,
+		class: cl, limits: c.planOf(cl, r, t), waived: own.waived,
+		countsAssets: !own.waived && (len(own.limits) > 0 || t.keepsWrittenLimits()),
+		inFlight:     t.inFlight,
+		cache:        cachepolicy.New(cache, own.cache),
+		trial:        trial, capacityOnTrial: trial,
 		policyOnTrial: trial && modeOf("", t.mode, c.mode) == Shadow,
 	}
 	if c.capacity.Mode != "" {
@@ -154,7 +160,7 @@ func (c *compiler) isHousekeeping(r *Route) bool {
 }
 
 // planOf returns the limits of a tier on a route.
-func (c *compiler) planOf(r *Route, t *tier) *limits.Plan {
+func (c *compiler) planOf(cl *class, r *Route, t *tier) *limits.Plan {
 	if r.Exempt {
 		return limits.None
 	}
@@ -169,16 +175,41 @@ func (c *compiler) planOf(r *Route, t *tier) *limits.Plan {
 		// crowd must not be able to stop a certificate's renewal.
 		ofTier.Limits = t.Limits.Only(PerCaller, PerDomain, PerPrefix, PerIssuer)
 	}
-	return limits.NewPlan(ofTier, r.Name, limitsOfRoute(r, t))
+	// Naming the tier on the route is how the policy says that a label does change its budget.
+	namesTier := r.Tiers[t.Name].Limits != nil
+	return limits.NewPlan(ofTier, limits.Route{
+		Name: r.Name, Cost: cl.Cost, Limits: routeFor(r, t).limits,
+		KeepsWritten: cl.ByLabel && t.keepsWrittenLimits() && !namesTier,
+	})
 }
 
-// limitsOfRoute returns those that the route itself sets for a tier.
-func limitsOfRoute(r *Route, t *tier) limits.List {
-	forTier := limits.ListOf(r.Tiers[t.Name].Limits)
-	if t.unmetered {
-		return forTier
+// routeSettings is what a route itself says for one tier.
+type routeSettings struct {
+	limits limits.List
+	waived bool
+	cache  CacheDefaults
+}
+
+// routeFor lays what the route says of the tier over what it says of all. What it says of
+// anonymous callers holds for visitors too.
+func routeFor(r *Route, t *tier) routeSettings {
+	s := routeSettings{cache: r.Cache}
+	if !t.unmetered {
+		s.limits = limits.ListOf(r.Limits)
 	}
-	return forTier.Over(limits.ListOf(r.Limits))
+	if t.isVisitors() {
+		s = s.with(r, identity.TierAnonymous, limits.ListOf)
+	}
+	return s.with(r, t.Name, t.listOf)
+}
+
+func (s routeSettings) with(r *Route, name identity.Tier, listOf func([]Limit) limits.List) routeSettings {
+	given := r.Tiers[name]
+	return routeSettings{
+		limits: listOf(given.Limits).Over(s.limits),
+		waived: slices.Contains(r.Unmetered, name) || s.waived && given.Limits == nil,
+		cache:  cachepolicy.Over(given.Cache, s.cache),
+	}
 }
 
 func (c *compiler) checkRoute(at fault.Path, r Route) {

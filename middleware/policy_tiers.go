@@ -3,6 +3,7 @@ package middleware
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,10 @@ type tier struct {
 func (c *compiler) addTiers() {
 	byName := c.builtInTiers()
 	builtIn := slices.Sorted(maps.Keys(byName))
+	// Visitors are anonymous callers with a cookie, so they start from what is written for those.
+	if c.passes != nil {
+		byName[identity.TierVisitor].apply(c.cfg.Tiers[identity.TierAnonymous], limits.ListOf)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.cfg.Tiers)) {
 		given, at := c.cfg.Tiers[name], fault.At("Tiers").Key(string(name))
 		if name == identity.TierInternal {
@@ -37,13 +42,7 @@ func (c *compiler) addTiers() {
 			byName[name] = newTier(limits.Tier{Name: name})
 		}
 		c.checkTierSettings(at, given, byName[name].Groups)
-		byName[name].apply(given)
-	}
-	// A pass is free, so it must not lift the bound, nor lead into shadow mode.
-	if c.passes != nil {
-		visitors, anonymous := byName[identity.TierVisitor], byName[identity.TierAnonymous]
-		visitors.inFlight = cmp.Or(visitors.inFlight, anonymous.inFlight)
-		visitors.mode = cmp.Or(visitors.mode, anonymous.mode)
+		byName[name].apply(given, byName[name].listOf)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		c.tiers = append(c.tiers, byName[name])
@@ -76,21 +75,39 @@ func newTier(t limits.Tier) *tier {
 	return &tier{Tier: t, retryRatio: retryRatio}
 }
 
-// apply lays what the policy says over the defaults.
-func (t *tier) apply(given Tier) {
-	t.Limits = limits.ListOf(given.Limits).Over(t.Limits)
-	t.unmetered = given.Unmetered
-	t.mode = given.Mode
-	t.inFlight = given.InFlight
-	t.cache = given.Cache
+// apply lays what the policy says over what the tier has so far.
+func (t *tier) apply(given Tier, listOf func([]Limit) limits.List) {
+	t.Limits = listOf(given.Limits).Over(t.Limits)
+	t.unmetered = given.Unmetered || t.unmetered && given.Limits == nil
+	t.mode = cmp.Or(given.Mode, t.mode)
+	t.inFlight = cmp.Or(given.InFlight, t.inFlight)
+	if !reflect.ValueOf(given.Cache).IsZero() {
+		t.cache = given.Cache
+	}
 	if given.RetryRatio != nil {
 		t.retryRatio = *given.RetryRatio
 	}
 }
 
+// listOf copies limits that the policy states for this tier by name.
+func (t *tier) listOf(stated []Limit) limits.List {
+	if t.isVisitors() {
+		return limits.VisitorsListOf(stated)
+	}
+	return limits.ListOf(stated)
+}
+
+func (t *tier) isVisitors() bool { return t.Groups == limits.OfVisitors }
+
+// keepsWrittenLimits reports whether the policy has given the tier limits that no suffix or
+// header may lift. Those of anonymous callers are for pages alone.
+func (t *tier) keepsWrittenLimits() bool {
+	return !t.isAnonymous() && !t.unmetered && len(t.Limits.Written()) > 0
+}
+
 // isAnonymous reports whether the tier is for callers with no proof, or only a pass.
 func (t *tier) isAnonymous() bool {
-	return t.Groups == limits.OfAnonymous || t.Groups == limits.OfVisitors
+	return t.Groups == limits.OfAnonymous || t.isVisitors()
 }
 
 func (c *compiler) checkTierSettings(at fault.Path, given Tier, groups limits.GroupSet) {

@@ -74,7 +74,7 @@ func (a *Admission) notice() (n refusal.Notice) {
 	case ReasonRetry:
 		attempt := &a.verdict.receipt.Attempt
 		n.RetryCause, n.AfterOutage = attempt.Cause, attempt.Early > 0
-		n.Endpoint, n.RetryRatio = a.endpoint(), rule.retries.Ratio
+		n.Endpoint, n.RetryRatio = a.endpoint(), a.verdict.receipt.RetryRatio()
 	}
 	n.SigningHelps = why.Limit != nil && why.Limit.SigningHelps && a.policy.callers.SigningOutranks(&caller.Identity)
 	if n.SigningHelps && caller.Signature != nil {

@@ -65,5 +65,5 @@ func (p *policy) passWouldHelp(cause *refusal.Cause) bool {
 	l := cause.Limit
 	sameNetwork := l.Per == PerNetwork && (l.Route != "" || l.Guard != "")
 	sameGuard := l.Per == PerAll && l.Guard != ""
-	return l.Key == nil && !sameNetwork && !sameGuard
+	return l.Key == nil && !l.StaysWithAddress() && !sameNetwork && !sameGuard
 }

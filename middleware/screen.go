@@ -54,10 +54,22 @@ func screen(on *match, call *mcp.Call, caller *identify.Caller, blockedFor time.
 	if s.exemptOnTrial && rule.trial && len(on.also) == 0 {
 		s.exempt = true
 	}
-	if !s.exempt && slices.Contains(class.Deny, caller.Kind) {
-		why = why.Or(&refusal.Refusal{Cause: refusal.Cause{Reason: ReasonDenied}, Trial: rule.trial})
+	if s.exempt {
+		return s, why
+	}
+	why = why.Or(rule.denial(caller.Kind))
+	for _, other := range on.also {
+		why = why.Or(other.denial(caller.Kind))
 	}
 	return s, why
+}
+
+// denial is nil unless the route is closed to the kind.
+func (r *rule) denial(kind identity.Kind) *refusal.Refusal {
+	if !slices.Contains(r.class.Deny, kind) {
+		return nil
+	}
+	return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonDenied}, Trial: r.trial}
 }
 
 func causeOfFlaw(call *mcp.Call) refusal.Cause {

@@ -135,18 +135,21 @@ func (g *rig) follow(keepsCookies bool) (got reply, loads int) {
 }
 
 func TestThePageReloadsOnlyIfAPassWouldHelp(t *testing.T) {
+	t2, visitors := []identity.Tier{"T2"}, &middleware.Condition{Tier: []identity.Tier{"visitor"}}
 	all := []middleware.Limit{{Name: "all", Quota: 1, Window: time.Hour, Per: middleware.PerAll}}
 	byAddr := []middleware.Limit{{Name: "addr", Quota: 1, Window: time.Hour, By: []string{"addr"}}}
 	for name, c := range map[string]struct {
 		cfg   middleware.Config
 		helps bool
 	}{
-		"the address's": {anonymous(hourly(1)...), true},
-		"a tier's":      {anonymous(all...), true},
-		"a route's":     {middleware.Config{Routes: []middleware.Route{{Name: "r", Match: []string{"/"}, Limits: all}}}, true},
-		"T2 denied":     {middleware.Config{Guards: []middleware.Guard{{Name: "g", Deny: true, When: middleware.Condition{Tier: []identity.Tier{"T2"}}}}}, true},
-		"everyone's":    {middleware.Config{Guards: []middleware.Guard{{Name: "g", When: everyPath, Limits: all}}}, false},
-		"keyed":         {middleware.Config{Guards: []middleware.Guard{{Name: "g", When: everyPath, Limits: byAddr}}}, false},
+		"the address's":   {anonymous(hourly(1)...), true},
+		"a tier's":        {anonymous(all...), true},
+		"a route's":       {middleware.Config{Routes: []middleware.Route{{Name: "r", Match: []string{"/"}, Limits: all}}}, true},
+		"T2 denied":       {middleware.Config{Guards: []middleware.Guard{{Name: "g", Deny: true, When: middleware.Condition{Tier: t2}}}}, false},
+		"T2 alone denied": {middleware.Config{Guards: []middleware.Guard{{Name: "g", Deny: true, When: middleware.Condition{Tier: t2, Not: visitors}}}}, true},
+		"failures":        {anonymous(middleware.Limit{Name: "tries", Quota: 1, Window: time.Hour, Unit: middleware.UnitFailures, Statuses: []int{200}}), false},
+		"everyone's":      {middleware.Config{Guards: []middleware.Guard{{Name: "g", When: everyPath, Limits: all}}}, false},
+		"keyed":           {middleware.Config{Guards: []middleware.Guard{{Name: "g", When: everyPath, Limits: byAddr}}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := newRig(t, withPasses(c.cfg), serveHTML)

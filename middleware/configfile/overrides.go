@@ -81,45 +81,36 @@ func quotaNames(cfg *middleware.Config, tier identity.Tier) []string {
 	if tier == identity.TierInternal {
 		return nil
 	}
-	names := callerLimits("", cfg.Tiers[tier].Limits)
-	if len(names) == 0 && !cfg.Tiers[tier].Unmetered {
-		names = defaultLimits(cfg, tier)
+	var names []string
+	if !cfg.Tiers[tier].Unmetered {
+		names = callerLimits("", limits.ListOf(cfg.Tiers[tier].Limits).Over(defaultLimits(cfg, tier)))
 	}
 	for _, r := range cfg.Routes {
-		own := callerLimits(r.Name+"/", r.Tiers[tier].Limits)
-		if len(own) == 0 {
-			own = callerLimits(r.Name+"/", r.Limits)
-		}
-		names = append(names, own...)
+		own := limits.ListOf(r.Tiers[tier].Limits).Over(limits.ListOf(r.Limits))
+		names = append(names, callerLimits(r.Name+"/", own)...)
 	}
 	for _, g := range cfg.Guards {
-		names = append(names, callerLimits(g.Name+"/", g.Limits)...)
+		names = append(names, callerLimits(g.Name+"/", limits.ListOf(g.Limits))...)
 	}
 	return names
 }
 
-// defaultLimits names those that a built-in tier has for each caller.
-func defaultLimits(cfg *middleware.Config, tier identity.Tier) (names []string) {
-	builtIn := limits.Defaults(false)
+// defaultLimits returns those that a tier has if it is built in.
+func defaultLimits(cfg *middleware.Config, tier identity.Tier) limits.List {
 	if isForPasses(cfg, tier) {
-		builtIn = append(builtIn, limits.Visitors(false))
+		return limits.Visitors(false).Limits
 	}
-	for _, t := range builtIn {
-		if t.Name != tier {
-			continue
-		}
-		for _, l := range t.Limits.Only(limits.PerCaller) {
-			names = append(names, l.Name)
+	for _, t := range limits.Defaults(false) {
+		if t.Name == tier {
+			return t.Limits
 		}
 	}
-	return names
+	return nil
 }
 
-func callerLimits(prefix string, all []middleware.Limit) (names []string) {
-	for _, l := range all {
-		if cmp.Or(l.Per, middleware.PerCaller) == middleware.PerCaller {
-			names = append(names, prefix+l.Name)
-		}
+func callerLimits(prefix string, list limits.List) (names []string) {
+	for _, l := range list.Only(limits.PerCaller) {
+		names = append(names, prefix+l.Name)
 	}
 	return names
 }

@@ -62,6 +62,9 @@ func (r *Receipt) note(t *taking) {
 // Granted reports that something was charged, and must be settled.
 func (r *Receipt) Granted() bool { return len(r.enforced.lines)+len(r.trial.lines) > 0 }
 
+// RetryRatio is that of the retry budget which the request was under.
+func (r *Receipt) RetryRatio() float64 { return r.retries.Ratio }
+
 // countsRetry reports whether the retry budget admitted the request.
 func (r *Receipt) countsRetry() bool {
 	switch {

@@ -17,6 +17,8 @@ type Result struct {
 	// request says nothing of failures.
 	Unanswered bool
 	Cost       int64
+	// Reported says that the handler stated Cost, which then holds on every route.
+	Reported bool
 	// Waived gives the whole charge back, whatever each limit counts.
 	Waived bool
 }
@@ -26,14 +28,18 @@ func (res *Result) owed(l *limits.Line) int64 {
 	if res.Waived {
 		return 0
 	}
-	return l.Owed(l.CostOf(res.Cost), res.Status, res.Failed)
+	cost := res.Cost
+	if !res.Reported {
+		cost = l.CostOf(cost)
+	}
+	return l.Owed(cost, res.Status, res.Failed)
 }
 
 // Settle corrects a charge to what the request really cost, and tells the retry budget of
 // the answer.
 func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
 	var use StoreUse
-	if res.Waived || res.Cost != r.Estimate || r.awaitsAnswer {
+	if res.Waived || res.Reported || res.Cost != r.Estimate || r.awaitsAnswer {
 		use = m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
 	}
 	if !r.countsRetry() || res.Unanswered {

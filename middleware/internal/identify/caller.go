@@ -39,7 +39,7 @@ type Caller struct {
 // Escapes reports whether the caller would not be under a limit without its proof.
 func (c *Caller) Escapes(l *limits.Compiled) bool {
 	// Domain limits exist only because the caller signed.
-	return l.Per == limits.PerDomain || c.FallsBack && l != limits.RetryFloor
+	return l.Per == limits.PerDomain || c.FallsBack && l != limits.RetryFloor && !l.StaysWithAddress()
 }
 
 // Nonce returns the signature that the caller rests on, if that has a nonce.

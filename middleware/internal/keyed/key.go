@@ -132,6 +132,9 @@ func parsePart(text string) (p part, remedy string) {
 	return p, ""
 }
 
+// IsChosenByCaller reports whether a member of a limit's By is a value that callers send.
+func IsChosenByCaller(by string) bool { return source(by) != fromAddr && source(by) != fromOrg }
+
 // String names the parts, as in "addr and form:email". It holds no value.
 func (k *Key) String() string { return k.label }
 

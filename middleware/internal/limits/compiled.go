@@ -18,7 +18,7 @@ type Compiled struct {
 	Route, Guard string
 	// Key is By and ByFunc, compiled. It is nil if they are not set.
 	Key *keyed.Key
-	// Siblings is the plan's limits of the same Per, this one among them.
+	// Siblings is the plan's limits that are shared and keyed alike, this one among them.
 	Siblings []*Compiled
 	// Own says that a bucket stands for one caller, under however many passes. Such a
 	// bucket takes debt, and is kept while the store fails.
@@ -32,6 +32,8 @@ type Compiled struct {
 	everyone string
 	// byAddress marks the twin of a domain limit that the client address pays.
 	byAddress bool
+	// visitorsOnly says that anonymous callers are not under it.
+	visitorsOnly bool
 }
 
 // RetryFloor holds the retries that a caller may make without credit.
@@ -59,6 +61,16 @@ func (c *Compiled) Policy() problem.Policy {
 		p.Window = day
 	}
 	return p
+}
+
+// StaysWithAddress reports whether a visitor pays into the bucket of its address.
+func (c *Compiled) StaysWithAddress() bool { return c.punishes() && !c.visitorsOnly }
+
+func (c *Compiled) countedBy() string {
+	if c.Key == nil {
+		return ""
+	}
+	return c.Key.String()
 }
 
 // fullName is what an account's own quota calls the limit.

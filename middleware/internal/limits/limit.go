@@ -10,6 +10,7 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 )
 
 // A Limit is a token bucket that starts full, and either refills by Quota each
@@ -30,7 +31,8 @@ type Limit struct {
 	// Per says who shares the bucket. Empty means PerCaller.
 	Per Per
 	// By keys a PerCaller limit's bucket on values of the request, together, in
-	// place of its caller: "addr", "org", "header:NAME", "query:NAME",
+	// place of its caller. Unless those are only "addr" and "org", the limit adds
+	// to the caller's others and replaces none. The values are "addr", "org", "header:NAME", "query:NAME",
 	// "cookie:NAME", "form:NAME" or "json:NAME". Values are trimmed, case-folded and
 	// hashed. A request that lacks one is keyed on its caller. Each distinct value
 	// of a repeated name is charged, four at most. A request with more is refused,
@@ -65,35 +67,12 @@ func (l *Limit) span() time.Duration {
 	return cmp.Or(l.Window, day)
 }
 
-// A List holds the limits of a tier, a route or a guard, before they are compiled.
-type List []listed
-
-type listed struct {
-	Limit
-	// builtIn says that the policy did not ask for the limit.
-	builtIn bool
+// adds reports whether the limit is keyed on something that a caller chooses. A caller can
+// get a fresh bucket of it at will, so it must never stand in for other limits.
+func (l *Limit) adds() bool {
+	return l.ByFunc != nil || slices.ContainsFunc(l.By, keyed.IsChosenByCaller)
 }
 
-// ListOf copies the limits that a policy states.
-func ListOf(stated []Limit) List {
-	var list List
-	for _, l := range stated {
-		list = append(list, listed{Limit: Copy(l)})
-	}
-	return list
-}
-
-// Over returns l with those limits of base whose Per it does not name.
-func (l List) Over(base List) List {
-	kept := slices.DeleteFunc(slices.Clone(base), func(b listed) bool { return l.names(b.Per) })
-	return append(kept, l...)
-}
-
-// Only returns the limits that have one of the given Pers.
-func (l List) Only(pers ...Per) List {
-	return slices.DeleteFunc(slices.Clone(l), func(member listed) bool { return !slices.Contains(pers, member.Per) })
-}
-
-func (l List) names(per Per) bool {
-	return slices.ContainsFunc(l, func(member listed) bool { return member.Per == per })
-}
+// punishes reports whether the limit exists to stop a caller, and not to share out a service.
+// Collecting passes must not multiply it.
+func (l *Limit) punishes() bool { return l.Per == PerCaller && (l.Block > 0 || l.Unit == UnitFailures) }

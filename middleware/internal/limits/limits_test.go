@@ -36,7 +36,7 @@ func TestWhichBucketsACallerPaysInto(t *testing.T) {
 	} {
 		payer := &limits.Payer{Identity: identity.Identity{Caller: "me"}, Groups: c.groups}
 		var got []string
-		for _, l := range limits.NewSets().For(limits.NewPlan(c.tier, "search", limits.ListOf(c.ofRoute)), payer).Limits {
+		for _, l := range limits.NewSets().For(limits.NewPlan(c.tier, limits.Route{Name: "search", Limits: limits.ListOf(c.ofRoute)}), payer).Limits {
 			b := l.Bucket(l.Owner(payer), 1)
 			got = append(got, b.Owner+" "+b.Name)
 			require.Equal(t, b.Owner == "me", b.Debt, "only a caller's own bucket runs into debt")
@@ -47,7 +47,7 @@ func TestWhichBucketsACallerPaysInto(t *testing.T) {
 
 func TestOwnQuotasAreWorkedOutOnceForEachSet(t *testing.T) {
 	sets := limits.NewSets()
-	plan := limits.NewPlan(limits.Tier{Limits: limits.ListOf([]limits.Limit{minute(limits.PerCaller)})}, "", nil)
+	plan := limits.NewPlan(limits.Tier{Limits: limits.ListOf([]limits.Limit{minute(limits.PerCaller)})}, limits.Route{})
 	with := func(quota int64) *limits.Set {
 		quotas := identity.NewQuotas(map[string]int64{"minute": quota, "other": 1})
 		return sets.For(plan, &limits.Payer{Identity: identity.Identity{Quotas: quotas}})
@@ -80,7 +80,7 @@ func TestATiersIssuerCeilingDoesNotLoosenARoute(t *testing.T) {
 	tier.Limits = limits.ListOf([]limits.Limit{{Name: "office", Quota: 5000, Window: time.Minute, Per: limits.PerIssuer}}).Over(tier.Limits)
 	login := []limits.Limit{{Name: "tries", Quota: 3, Window: time.Minute, Per: limits.PerCaller}}
 	var ceilings []int64
-	for _, l := range limits.NewPlan(tier, "login", limits.ListOf(login)).Stated() {
+	for _, l := range limits.NewPlan(tier, limits.Route{Name: "login", Limits: limits.ListOf(login)}).Stated() {
 		if l.Per == limits.PerIssuer {
 			ceilings = append(ceilings, l.Quota)
 		}

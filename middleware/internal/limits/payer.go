@@ -94,9 +94,14 @@ func (g *Groups) set() GroupSet {
 
 // Owner returns whose bucket the payer pays into, unless the limit's Key names one.
 func (c *Compiled) Owner(p *Payer) string {
-	// A request without the key must not get a bucket for each pass.
-	if c.Key != nil && p.Groups.set()&inIssuer != 0 {
-		return p.Groups.Issuer
+	if p.Groups.set()&inIssuer != 0 {
+		// Passes are free, so these must not give each pass a bucket.
+		switch {
+		case c.StaysWithAddress():
+			return identity.AddressCaller(p.Addr)
+		case c.punishes(), c.Key != nil:
+			return p.Groups.Issuer
+		}
 	}
 	switch c.Per {
 	case PerCaller:

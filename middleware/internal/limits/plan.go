@@ -29,37 +29,59 @@ type Tier struct {
 	Limits List
 }
 
-// NewPlan returns a route's own limits, with the tier's of every other Per.
-func NewPlan(tier Tier, route string, ofRoute List) *Plan {
+// A Route is what a plan needs to know of one.
+type Route struct {
+	Name   string
+	Cost   int64
+	Limits List
+	// KeepsWritten says that its limits replace only those of the tier that are built in.
+	KeepsWritten bool
+}
+
+// NewPlan returns a route's own limits, with those of the tier that they do not replace.
+func NewPlan(tier Tier, route Route) *Plan {
 	p := new(Plan)
 	everyone := "*all:" + string(tier.Name)
-	routeLimitsCallers := ofRoute.names(PerCaller)
 	for _, per := range allPers {
 		if !tier.Groups.reaches(per) {
 			continue
 		}
-		switch {
-		case ofRoute.names(per):
-			for _, l := range ofRoute.Only(per) {
-				p.add(Compiled{Limit: l.Limit, Route: route, bucket: route + "/" + l.Name, everyone: everyone})
-			}
-		case per == PerIssuer && routeLimitsCallers:
-			// A ceiling that was raised for the tier must not loosen the route.
-			p.addCeilings(per)
-		case tier.Limits.names(per):
-			for _, l := range tier.Limits.Only(per) {
-				// A route with its own limits may count in tokens or bytes, and one
-				// call of those would drain a ceiling sized in requests.
-				if l.builtIn && routeLimitsCallers {
-					l.Unit = UnitRequests
-				}
-				p.add(Compiled{Limit: l.Limit, bucket: l.Name, everyone: everyone})
-			}
-		default:
+		before := len(p.all)
+		for _, l := range route.keeps(tier.Limits.Only(per)) {
+			p.add(l, Compiled{bucket: l.Name, everyone: everyone})
+		}
+		for _, l := range route.Limits.Only(per) {
+			p.add(l, Compiled{Route: route.Name, bucket: route.Name + "/" + l.Name, everyone: everyone})
+		}
+		if len(p.all) == before {
 			p.addCeilings(per)
 		}
 	}
 	return p.seal()
+}
+
+// keeps returns those of a tier's limits that hold on the route, as they count there.
+func (r *Route) keeps(ofTier List) List {
+	var kept List
+	limitsCallers := len(r.Limits.Only(PerCaller)) > 0
+	for _, l := range ofTier {
+		replaced := r.Limits.replaces(l.Per)
+		// A ceiling that was raised for the tier must not loosen the route.
+		if l.Per == PerIssuer && r.Limits.replaces(PerCaller) {
+			continue
+		}
+		if replaced && (l.builtIn || !r.KeepsWritten) {
+			continue
+		}
+		// A route with its own limits may count in tokens or bytes, and one call of
+		// those would drain a limit that is sized in requests.
+		sizedInRequests := l.builtIn || l.Per == PerCaller && l.Quota < r.Cost
+		if limitsCallers && sizedInRequests && l.Unit == UnitCost {
+			l.Unit = UnitRequests
+		}
+		kept = append(kept, l)
+	}
+	return kept
 }
 
 // NewGuardPlan returns a guard's limits, which are the same for every tier. Those
@@ -68,10 +90,10 @@ func NewGuardPlan(guard string, list List, passes bool, taken func(name string) 
 	p := new(Plan)
 	for _, per := range allPers {
 		for _, l := range list.Only(per) {
-			p.add(Compiled{Limit: l.Limit, Guard: guard, bucket: "guard:" + guard + "/" + l.Name, everyone: "*all:guard:" + guard})
+			p.add(l, Compiled{Guard: guard, bucket: "guard:" + guard + "/" + l.Name, everyone: "*all:guard:" + guard})
 		}
 	}
-	if passes && !list.names(PerIssuer) {
+	if passes && !list.replaces(PerIssuer) {
 		p.addCeilings(PerIssuer)
 	}
 	for _, l := range p.all {
@@ -82,13 +104,18 @@ func NewGuardPlan(guard string, list List, passes bool, taken func(name string) 
 	return p.seal()
 }
 
-func (p *Plan) add(l Compiled) {
+// add compiles a listed limit. l has what depends on where it is listed.
+func (p *Plan) add(member listed, l Compiled) {
+	l.Limit, l.visitorsOnly = member.Limit, member.visitorsOnly
 	// RateLimit-Policy cannot hold one name twice.
-	clashes := func(other *Compiled) bool { return other.Per != l.Per && strings.EqualFold(other.Name, l.Name) }
-	for slices.ContainsFunc(p.all, clashes) {
+	sameName := func(other *Compiled) bool { return strings.EqualFold(other.Name, l.Name) }
+	for slices.ContainsFunc(p.all, func(other *Compiled) bool { return other.Per != l.Per && sameName(other) }) {
 		l.Name = qualified(l.Per, l.Name)
 	}
 	l.Label = l.Name
+	if slices.ContainsFunc(p.all, sameName) {
+		l.Label = l.fullName()
+	}
 	l.Own = l.Per == PerCaller || l.Per == PerIssuer
 	l.Key = keyed.Compile(new(fault.List), nil, l.By, l.ByFunc) // Check has reported its faults
 	p.all = append(p.all, new(l))
@@ -105,23 +132,23 @@ func (p *Plan) addCeilings(per Per) {
 		return
 	}
 	for _, own := range slices.Clone(p.all) {
-		if own.Per != PerCaller || own.Key != nil {
+		if own.Per != PerCaller || own.Key != nil || per == PerIssuer && own.punishes() {
 			continue
 		}
-		l := *own
-		l.Name = qualified(per, l.Name)
-		l.Per = per
-		l.Block = 0
-		l.Quota = min(l.Quota*callers, limiter.MaxQuota)
-		p.add(l)
+		ceiling := listed{Limit: own.Limit}
+		ceiling.Name = qualified(per, own.Name)
+		ceiling.Per = per
+		ceiling.Block = 0
+		ceiling.Quota = min(own.Quota*callers, limiter.MaxQuota)
+		p.add(ceiling, *own)
 	}
 }
 
 // seal works out what depends on all of the plan's limits.
 func (p *Plan) seal() *Plan {
+	linkSiblings(p.all)
 	var present GroupSet
 	for _, l := range p.all {
-		l.Siblings = slices.DeleteFunc(p.Stated(), func(other *Compiled) bool { return other.Per != l.Per })
 		present |= l.Per.group()
 	}
 	for in := range allGroups + 1 {
@@ -132,6 +159,15 @@ func (p *Plan) seal() *Plan {
 		p.sets[in] = newSet(slices.DeleteFunc(slices.Clone(p.all), func(l *Compiled) bool { return !in.reaches(l.Per) }))
 	}
 	return p
+}
+
+// linkSiblings tells each limit which of the others a refusal may recite with it.
+func linkSiblings(all []*Compiled) {
+	for _, l := range all {
+		l.Siblings = slices.DeleteFunc(slices.Clone(all), func(other *Compiled) bool {
+			return other.byAddress || other.Per != l.Per || other.Route != l.Route || other.countedBy() != l.countedBy()
+		})
+	}
 }
 
 // Empty reports whether the plan has no limits.

@@ -68,8 +68,8 @@ func (s *Set) with(quotas identity.Quotas) *Set {
 			shared = append(shared, l)
 		}
 	}
+	linkSiblings(own)
 	for _, l := range own {
-		l.Siblings = own
 		for name, quota := range quotas.All() {
 			if name == l.fullName() {
 				l.Quota = min(quota, limiter.MaxQuota)

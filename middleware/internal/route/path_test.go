@@ -22,7 +22,7 @@ func TestReadingsCompose(t *testing.T) {
 	} {
 		r := httptest.NewRequest(http.MethodPost, p, nil)
 		target := TargetOf(r)
-		assert.Same(t, costly, table.Find(r, &target, identity.KindTool, nil).Route, p)
+		assert.Same(t, costly, table.Find(r, &target, identity.KindTool, nil, nil).Route, p)
 	}
 }
 

@@ -48,7 +48,7 @@ func TestFind(t *testing.T) {
 		r.Header.Set("Origin", "https://example.com")
 		r.Header.Set("Access-Control-Request-Method", "GET")
 		target := route.TargetOf(r)
-		got := table.Find(r, &target, identity.KindTool, nil)
+		got := table.Find(r, &target, identity.KindTool, nil, func(*route.Route) bool { return false })
 		require.Same(t, c.want, got.Route, c)
 		require.Equal(t, c.canonical, got.Sure, c)
 	}

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
@@ -30,28 +31,42 @@ func (t *Table) AddSelected(faults *fault.List, at fault.Path, r *Route, pattern
 	t.selected = append(t.selected, s)
 }
 
-// candidates appends each route that some reading of the request is on. It also
-// returns the pattern that the request matches as it is spelled.
+// candidates holds each route that some reading of a request is on.
+type candidates struct {
+	routes []*Route
+	// labelled counts those that it is surely on by a label. They stand beside the rest.
+	labelled int
+}
+
+// candidates appends to routes. It also returns the pattern that the request matches as it
+// is spelled.
 func (t *Table) candidates(
-	found []*Route, r *http.Request, target *Target, selects Selector, withStem bool,
-) (_ []*Route, spelled string) {
+	routes []*Route, r *http.Request, target *Target, selects Selector, withStem bool,
+) (_ candidates, spelled string) {
+	labelled := 0
 	for _, s := range t.selected {
 		maybe, surely := selects(s.route, withStem)
+		pattern := ""
 		if maybe && s.patterns != nil {
 			var own []*Route
-			own, spelled = s.patterns.matching(nil, r, target, withStem)
+			own, pattern = s.patterns.matching(nil, r, target, withStem)
 			maybe = slices.Contains(own, s.route)
 			surely = surely && maybe && len(own) == 1
 		}
 		if maybe {
-			found = append(found, s.route)
+			routes = append(routes, s.route)
 		}
-		if surely {
-			return found, spelled
+		if !surely {
+			continue
 		}
-		spelled = ""
+		if !s.route.ByLabel {
+			return candidates{routes, labelled}, cmp.Or(pattern, spelled)
+		}
+		labelled++
+		spelled = cmp.Or(spelled, pattern)
 	}
-	return t.matching(found, r, target, withStem)
+	routes, pattern := t.matching(routes, r, target, withStem)
+	return candidates{routes, labelled}, cmp.Or(pattern, spelled)
 }
 
 func (t *Table) matching(found []*Route, r *http.Request, target *Target, withStem bool) (_ []*Route, spelled string) {

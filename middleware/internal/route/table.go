@@ -22,6 +22,9 @@ type Route struct {
 	Cost   int64
 	// OwnLimits counts the limits that the route sets itself.
 	OwnLimits int
+	// ByLabel says that a request reaches the route by a header or a query, which any
+	// caller can add. Such a route displaces none but Unmatched.
+	ByLabel bool
 }
 
 // A Table puts each request on a route. Once built it is safe for concurrent use.
@@ -95,10 +98,15 @@ type Match struct {
 	// Provisional reports a built-in route that holds only if the answer bears it
 	// out. Otherwise the request belongs where [Table.FindPage] says.
 	Provisional bool
+	// Displaced is the route that the request would be on but for its suffix or a
+	// label, or nil.
+	Displaced *Route
 }
 
-// Find returns the request's routes.
-func (t *Table) Find(r *http.Request, target *Target, kind identity.Kind, selects Selector) Match {
+// Find returns the request's routes. An asset stays on those for which countsAssets holds.
+func (t *Table) Find(
+	r *http.Request, target *Target, kind identity.Kind, selects Selector, countsAssets func(*Route) bool,
+) Match {
 	found, pattern := t.candidates(make([]*Route, 0, 8), r, target, selects, true)
 	page := t.choose(found, target.Canonical, kind)
 	if page.Route.Exempt {
@@ -121,21 +129,21 @@ func (t *Table) Find(r *http.Request, target *Target, kind identity.Kind, select
 	if t.Challenges != nil && isChallenge(r.URL) && !strings.Contains(pattern, acmePrefix) {
 		return Match{Route: t.Challenges, Sure: true, Provisional: true}
 	}
-	if closed || !isAsset(r) {
+	if closed || !isAsset(r) || countsAssets(page.Route) || slices.ContainsFunc(page.Also, countsAssets) {
 		return page
 	}
 
 	spelled := page
-	if len(found) > 1 {
-		found, _ = t.candidates(found[:0], r, target, selects, false)
+	if len(found.routes) > 1 {
+		found, _ = t.candidates(found.routes[:0], r, target, selects, false)
 		spelled = t.choose(found, target.Canonical, kind)
 	}
 	if t.Assets != nil && spelled.Route == t.Unmatched {
-		return Match{Route: t.Assets, Sure: true, Provisional: true}
+		return Match{Route: t.Assets, Sure: true, Provisional: true, Displaced: page.Route}
 	}
 	if spelled.Route != page.Route {
 		// /search.js may be a script, or else /search in another format.
-		spelled.Provisional = true
+		spelled.Provisional, spelled.Displaced = true, page.Route
 		return spelled
 	}
 	return page
@@ -210,11 +218,19 @@ func (t *Table) matchFolded(r *http.Request, target *Target, p Path, found func(
 
 // choose puts the strictest of the routes first. An exemption is a privilege, so it
 // needs every reading to agree.
-func (t *Table) choose(found []*Route, canonical bool, kind identity.Kind) Match {
-	if canonical && (len(found) == 1 || !slices.ContainsFunc(found, func(r *Route) bool { return !r.Exempt })) {
-		return Match{Route: found[0], Sure: true}
+func (t *Table) choose(found candidates, canonical bool, kind identity.Kind) Match {
+	all := found.routes
+	m := Match{Sure: canonical && len(all)-found.labelled <= 1}
+	if found.labelled > 0 && slices.Contains(all, t.Unmatched) {
+		m.Displaced = t.Unmatched
+		all = slices.DeleteFunc(slices.Clone(all), func(r *Route) bool { return r == t.Unmatched })
 	}
-	routes := slices.DeleteFunc(append([]*Route(nil), found...), func(r *Route) bool { return r.Exempt })
+	isMetered := func(r *Route) bool { return !r.Exempt }
+	if canonical && (len(all) == 1 || !slices.ContainsFunc(all, isMetered)) {
+		m.Route, m.Sure = all[0], true
+		return m
+	}
+	routes := slices.DeleteFunc(append([]*Route(nil), all...), func(r *Route) bool { return r.Exempt })
 	if len(routes) == 0 {
 		return Match{Route: t.Unmatched}
 	}
@@ -230,5 +246,6 @@ func (t *Table) choose(found []*Route, canonical bool, kind identity.Kind) Match
 	slices.SortStableFunc(routes, func(a, b *Route) int {
 		return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(b.OwnLimits, a.OwnLimits), cmp.Compare(b.Cost, a.Cost))
 	})
-	return Match{Route: routes[0], Also: routes[1:]}
+	m.Route, m.Also = routes[0], routes[1:]
+	return m
 }

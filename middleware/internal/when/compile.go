@@ -28,6 +28,8 @@ type Names struct {
 	// Routes is nil for a route's own condition, which may name none.
 	Routes                     []string
 	HasNetworks, HasOperations bool
+	// HasVisitors says that the policy issues passes.
+	HasVisitors bool
 }
 
 // Compile records the faults of s and returns its Condition, which shares no list
@@ -37,7 +39,26 @@ func Compile(faults *fault.List, at fault.Path, s Spec, names Names) *Condition 
 	if s.Func != nil {
 		depth = -2 // room for code, such as replay's, to put an "or" round any file's condition
 	}
-	return compiler{faults, at}.compile(s, names, depth)
+	c := compiler{faults, at}.compile(s, names, depth)
+	if names.HasVisitors {
+		c.extendToVisitors()
+	}
+	return c
+}
+
+// extendToVisitors makes what is said of anonymous callers hold for visitors, unless the
+// condition names those itself. Otherwise a cookie would lift the rule.
+func (c *Condition) extendToVisitors() {
+	for part := c; part != nil; part = part.not {
+		if slices.Contains(part.tiers, identity.TierVisitor) {
+			return
+		}
+	}
+	for part := c; part != nil; part = part.not {
+		if slices.Contains(part.tiers, identity.TierAnonymous) {
+			part.tiers = append(part.tiers, identity.TierVisitor)
+		}
+	}
 }
 
 // CompilePaths is Compile for a bare list of path globs.

@@ -16,6 +16,15 @@ func (c *Condition) NeedsNetwork() bool {
 // NamesRoute reports whether the condition asks for the route by name, outside its Not.
 func (c *Condition) NamesRoute(name string) bool { return slices.Contains(c.routes, name) }
 
+// NamesPath reports whether the condition lists paths, outside its Not.
+func (c *Condition) NamesPath() bool { return c.paths != nil }
+
+// ReadsLabels reports whether a caller can turn the condition by a header or a query, which
+// need not change what the request does. The User-Agent is such a header.
+func (c *Condition) ReadsLabels() bool {
+	return c.header != nil || c.query != nil || c.kinds != nil || c.not != nil && c.not.ReadsLabels()
+}
+
 // NamesOperation reports whether the condition spells out the operation, outside its Not.
 func (c *Condition) NamesOperation(name string) bool {
 	return slices.ContainsFunc(c.operations, func(g *glob) bool { return g.source == name })
