@@ -27,6 +27,14 @@ type BlockList interface {
 	Blocks(ctx context.Context, now time.Time, known string) (Blocks, error)
 }
 
+// BlockNamer is a [BlockList] that keeps the name of each blocked owner beside the list,
+// for as long as the block, so that an operator can see who is blocked.
+type BlockNamer interface {
+	BlockList
+	// BlockNames returns the owners that ids stand for, without those that it does not know.
+	BlockNames(ctx context.Context, ids []BlockID) (map[BlockID]string, error)
+}
+
 // Blocks is a reading of a [BlockList].
 type Blocks struct {
 	_ struct{}

@@ -15,7 +15,7 @@ type memoryBlocks struct {
 	latest atomic.Int64 // no block ends later; 0 if there is none
 
 	mu       sync.Mutex
-	count    int
+	owners   map[BlockID]string
 	earliest int64 // no block ends sooner
 	version  string
 }
@@ -32,8 +32,8 @@ func (b *memoryBlocks) all(yield func(BlockID, int64) bool) {
 
 func (b *memoryBlocks) remove(id BlockID) {
 	if _, found := b.ends.LoadAndDelete(id); found {
-		b.count--
-		if b.count == 0 {
+		delete(b.owners, id)
+		if len(b.owners) == 0 {
 			b.latest.Store(0)
 		}
 	}
@@ -68,12 +68,14 @@ func (m *Memory) SetBlock(_ context.Context, now time.Time, owner string, d time
 	if end == at {
 		b.remove(id)
 	} else {
-		if _, found := b.ends.Load(id); !found {
-			if b.count == MaxBlocks {
-				return ErrTooManyBlocks
-			}
-			b.count++
+		_, replaces := b.owners[id]
+		if !replaces && len(b.owners) == MaxBlocks {
+			return ErrTooManyBlocks
 		}
+		if b.owners == nil {
+			b.owners = map[BlockID]string{}
+		}
+		b.owners[id] = owner
 		b.ends.Store(id, end)
 		b.earliest = min(b.earliest, end)
 		b.latest.Store(max(b.latest.Load(), end))
@@ -94,12 +96,25 @@ func (m *Memory) Blocks(_ context.Context, now time.Time, known string) (Blocks,
 	}
 	list := Blocks{Version: b.version}
 	if known != b.version {
-		list.Left = make(map[BlockID]time.Duration, b.count)
+		list.Left = make(map[BlockID]time.Duration, len(b.owners))
 		for id, end := range b.all {
 			list.Left[id] = time.Duration(end-at) * time.Microsecond
 		}
 	}
 	return list, nil
+}
+
+// BlockNames implements [BlockNamer].
+func (m *Memory) BlockNames(_ context.Context, ids []BlockID) (map[BlockID]string, error) {
+	m.blocks.mu.Lock()
+	defer m.blocks.mu.Unlock()
+	names := map[BlockID]string{}
+	for _, id := range ids {
+		if owner, found := m.blocks.owners[id]; found {
+			names[id] = owner
+		}
+	}
+	return names, nil
 }
 
 // BlockedFor returns the time left of the block that [Memory.SetBlock] put on

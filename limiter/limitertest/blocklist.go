@@ -2,6 +2,7 @@ package limitertest
 
 import (
 	"errors"
+	"maps"
 	"strconv"
 	"time"
 
@@ -13,6 +14,7 @@ func blockListRules() []rule {
 		{"BlockList", "an owner is listed with the time left, until its block is replaced, lifted or over", blockList},
 		{"BlockListVersion", "each change gives the list a new version, and a known version is not read again", blockListVersion},
 		{"BlockListFull", "the list holds MaxBlocks owners, not counting blocks that are over", blockListFull},
+		{"BlockNames", "a blocked owner's name is known, and no other", blockNames},
 	}
 }
 
@@ -93,4 +95,15 @@ func blockListFull(c *trial) {
 	c.listed("0", time.Second-time.Millisecond)
 	c.blocks("0", 0)
 	c.blocks("extra", 0)
+}
+
+func blockNames(c *trial) {
+	namer := optional[limiter.BlockNamer](c)
+	c.blocks("named", time.Hour)
+	blocked, other := limiter.BlockIDOf(c.owner+"named"), limiter.BlockIDOf(c.owner+"other")
+	names, err := namer.BlockNames(c.t.Context(), []limiter.BlockID{other, blocked})
+	if err != nil || !maps.Equal(names, map[limiter.BlockID]string{blocked: c.owner + "named"}) {
+		c.failf("BlockNames gave %q and the error %v", names, err)
+	}
+	c.blocks("named", 0)
 }

@@ -19,9 +19,9 @@ import (
 // has its own clock must be set to trust Request.Now instead. Owners are unique
 // to each subtest, so the stores may share a database that is not empty.
 //
-// The rules of [limiter.PeriodStore], [limiter.Resetter] and [limiter.BlockList]
-// are skipped for a store that lacks them. Those of BlockList fill the list, so
-// nothing else may use it meanwhile.
+// The rules of [limiter.PeriodStore], [limiter.Resetter], [limiter.BlockList] and
+// [limiter.BlockNamer] are skipped for a store that lacks them. Those of BlockList fill
+// the list, so nothing else may use it meanwhile.
 func Run(t *testing.T, newStore func(t *testing.T) limiter.Store) {
 	t.Helper()
 	for _, r := range slices.Concat(takeRules(), blockRules(), adjustRules(), storeRules(), periodRules(), resetRules(), blockListRules()) {

@@ -46,6 +46,7 @@ func (s *Store) SetBlock(ctx context.Context, now time.Time, owner string, d tim
 	}
 	switch code, err := reply.ToInt64(); {
 	case err == nil && code == blockSet:
+		s.nameBlock(ctx, owner, d)
 		return nil
 	case err == nil && code == blocksFull:
 		return limiter.ErrTooManyBlocks

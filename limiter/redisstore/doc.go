@@ -69,5 +69,7 @@
 // The [limiter.BlockList] is one string key, the prefix and "blocks:v1", which
 // expires with its last block. It holds "bbb1", 16 random characters that change
 // with each write, and 24 bytes for each block in the order of their ends: the
-// [limiter.BlockID], and the end as a number like those above.
+// [limiter.BlockID], and the end as a number like those above. Each blocked
+// owner's name is in a string key of its own, which expires with the block: the
+// prefix, "blocked:v1:", and the BlockID in base64url. A block holds without it.
 package redisstore

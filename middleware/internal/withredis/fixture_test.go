@@ -111,10 +111,14 @@ func decide(m *middleware.Middleware, request string) middleware.Decision {
 }
 
 // dumpState has a line for each key, with its header and its records in hex. It leaves
-// out what the layout leaves open: the order of records, and the block list's version.
+// out what the layout leaves open: the order of records, the block list's version, and the
+// names of blocked callers, which a block holds without.
 func dumpState(server *redistest.Server) string {
 	var lines []string
 	for key := range strings.FieldsSeq(server.Must("KEYS", "*")) {
+		if strings.HasPrefix(key, "botbudget:blocked:v1:") {
+			continue
+		}
 		value := []byte(server.Must("GET", key))
 		header, size := 12, 48
 		if strings.HasSuffix(key, "blocks:v1") {
