@@ -36,7 +36,7 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	req, caller := &a.request, &a.caller
 
 	req.HTTP, req.Now = r, p.now()
-	req.Sender = p.callers.Sender(r)
+	req.Sender = p.callers.Sender(r, req.Now)
 	req.Visit = p.visitOf(r, req.Now)
 	if p.observe != nil {
 		req.OwnHeader() // the application's changes are not for observers

@@ -7,7 +7,8 @@ type Health struct {
 	_ struct{}
 
 	// Degraded reports that Config.Store, or one shard of it, has failed and has
-	// not answered since, or that a Redis store has never been reached.
+	// not answered since, or that a Redis store has never been reached. A Store
+	// that keeps blocks is asked each second, so it needs no request to show.
 	Degraded bool
 	// Fallback is what limits callers while Degraded. It is empty if the budgets
 	// are in this process's memory, which cannot fail.
@@ -19,6 +20,14 @@ type Health struct {
 	// StoreFull reports one within the last minute: Config.MaxCallers is too low.
 	StoreEvictions uint64
 	StoreFull      bool
+
+	// UntrustedProxy is the address, or "unix", of a proxy that is evidently in front and
+	// that Config.TrustedProxies lacks, so that its clients share one budget. It is empty
+	// unless, in the last 5 to 10 minutes and under the policy in force, such peers named
+	// several clients and few other addresses called for themselves.
+	UntrustedProxy string
+	// ReloadFailed reports that the latest [Middleware.Reload] returned an error.
+	ReloadFailed bool
 
 	// Directories is how many key directories are held, and StaleDirectories how
 	// many of those were past their freshness when last needed.
@@ -37,13 +46,16 @@ type Lookups struct {
 // Health returns the present state.
 func (m *Middleware) Health() Health {
 	directories, dns, ranges := m.lookups.Directories.Stats(), m.lookups.Crawlers.Stats(), m.lookups.Ranges.Stats()
-	memory := m.meter.Ledger.Pressure(m.policy.Load().now())
+	p := m.policy.Load()
+	memory := m.meter.Ledger.Pressure(p.now())
 	return Health{
 		Degraded:         m.meter.Ledger.Degraded(),
 		Fallback:         Fallback(m.meter.Ledger.Fallback()),
 		StoreFailures:    m.meter.Ledger.Failures(),
 		StoreEvictions:   memory.Forgotten,
 		StoreFull:        memory.Full,
+		UntrustedProxy:   p.callers.UntrustedProxy(p.now()),
+		ReloadFailed:     m.reloadFailed.Load(),
 		Directories:      directories.Directories,
 		StaleDirectories: directories.Stale,
 		DirectoryFetches: Lookups{directories.Fetches, directories.Failures, directories.Throttled},

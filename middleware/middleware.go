@@ -22,7 +22,8 @@ import (
 type Middleware struct {
 	policy atomic.Pointer[policy]
 	// first is the Config that New was given, for what Reload does not replace.
-	first Config
+	first        Config
+	reloadFailed atomic.Bool
 
 	// These outlive any one policy.
 	meter     budget.Meter
@@ -64,13 +65,14 @@ func (m *Middleware) install(cfg Config) error {
 	if err != nil {
 		return err
 	}
-	if len(cfg.Origins) == 0 {
+	if len(cfg.Origins) == 0 && cfg.speaksOfSigners() {
 		m.log.Warn("botbudget: no signature will verify, because Origins (origins) is empty and the Host header is the caller's choice; list the service's public origins")
 	}
 	for _, warning := range p.warnings {
 		m.log.Warn(warning.Error())
 	}
 	m.gate.Resize(p.capacity.InFlight)
+	p.origins = slices.Clone(cfg.Origins)
 	m.policy.Store(p)
 	limitsNetworks := func(r Rule) bool {
 		return slices.ContainsFunc(r.Limits, func(l Limit) bool { return l.Per == PerNetwork })
@@ -91,6 +93,12 @@ func (m *Middleware) install(cfg Config) error {
 // StoreTimeout, StoreFallback, MaxCallers or Signatures.InsecureAllowPrivate is
 // a fault. Everything else is replaced, Account and Resolvers included.
 func (m *Middleware) Reload(cfg Config) error {
+	err := m.reload(cfg)
+	m.reloadFailed.Store(err != nil)
+	return err
+}
+
+func (m *Middleware) reload(cfg Config) error {
 	first := m.first
 	cfg.Store = first.Store
 	var faults fault.List
@@ -110,6 +118,9 @@ func (m *Middleware) Reload(cfg Config) error {
 	cfg.RefusalBody, cfg.Observe, cfg.KnownGood, cfg.Now = first.RefusalBody, first.Observe, first.KnownGood, first.Now
 	return m.install(cfg)
 }
+
+// Origins returns the Config.Origins that are in force.
+func (m *Middleware) Origins() []string { return slices.Clone(m.policy.Load().origins) }
 
 // Close stops background work and waits for it. It leaves Config.Store open.
 // Requests are still decided afterwards, from what is already known. The error

@@ -52,6 +52,7 @@ type policy struct {
 	knownGood func(*http.Request) bool
 	now       func() time.Time
 	warnings  fault.List
+	origins   []string
 }
 
 // A class is a route, with the rules of every tier on it.

@@ -50,13 +50,10 @@ func (m *Middleware) Rules() []Rule {
 func (r *rule) describe(tier identity.Tier) Rule {
 	cl := r.class
 	rule := Rule{
-		Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: Enforce,
+		Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: r.mode(),
 		Exempt: cl.Exempt, Unmetered: !cl.Exempt && r.inForce().Empty(),
 		Cost: cl.Cost, Limits: statedLimits(r.inForce()), InFlight: r.inFlight,
 		IgnoreRetries: r.retries == nil || r.inForce().Empty(),
-	}
-	if r.trial {
-		rule.Mode = Shadow
 	}
 	if cl.when != nil {
 		rule.When = cl.when.String()

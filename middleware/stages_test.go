@@ -38,7 +38,7 @@ func newStage(t *testing.T, cfg Config) *stage {
 }
 
 func (s *stage) read(r *http.Request) *match {
-	s.req = request.Request{HTTP: r, Now: time.Unix(1_800_000_000, 0), Sender: s.p.callers.Sender(r)}
+	s.req = request.Request{HTTP: r, Now: time.Unix(1_800_000_000, 0), Sender: s.p.callers.Sender(r, s.p.now())}
 	s.caller = s.p.callers.Identify(&s.req, nil)
 	s.req.Ask = s.p.readAsk(&s.req, &s.caller)
 	return new(s.p.match(&s.req, &s.caller))

@@ -18,10 +18,15 @@ type Usage struct {
 
 	// BlockedFor is what is left of a block by [Middleware.Block].
 	BlockedFor time.Duration
+	// BlockMode is Shadow if such a block would refuse none of the caller's requests.
+	BlockMode Mode
 	// Limits has the tier's limits, then the routes' and the guards'. Buckets that
 	// are keyed on part of a request, such as an email, are not among them. The
 	// retry budget is, as "retry", once some of it is spent.
 	Limits []LimitUsage
+	// Unlisted describes the rules that can refuse the caller whatever Limits says:
+	// denials, and limits that are keyed on part of a request.
+	Unlisted []string
 }
 
 // LimitUsage is one limit of a [Usage]. Its Quota is the caller's own.
@@ -34,6 +39,8 @@ type LimitUsage struct {
 	Reset time.Duration
 	// Blocked reports that the caller crossed the limit, and its Block lasts.
 	Blocked bool
+	// Mode is Shadow if the limit refuses none of the caller's requests.
+	Mode Mode
 }
 
 // Usage reads a caller's budgets, and charges nothing. id is from [Middleware.Caller],
@@ -48,30 +55,39 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 	}
 	now := p.now()
 	caller := p.callers.CallerOf(ctx, id, now)
-	lines := p.holdings(&caller)
+	lines, enforced := p.holdings(&caller, Shadow, Enforce), p.holdings(&caller, Enforce)
 	states, err := m.meter.Ledger.Read(ctx, now, bucketsOf(lines))
 	if err != nil {
 		return Usage{}, err
 	}
-	usage := Usage{BlockedFor: m.blockedFor(&caller, now)}
+	usage := Usage{BlockedFor: m.blockedFor(&caller, now), BlockMode: p.blockMode(&caller), Unlisted: p.denials(&caller)}
 	for i, l := range lines {
 		state := states[i]
+		byOrg := l.ByFunc == nil && slices.Equal(l.By, []string{"org"})
+		keyedOnRequest := l.Key != nil && !byOrg && l.Key.OwnerOf(&caller.Identity) == ""
+		if keyedOnRequest {
+			usage.Unlisted = append(usage.Unlisted, describeKeyed(l.Compiled))
+		}
 		// These say nothing until they are used.
 		standsIn := l.Compiled == limits.RetryFloor || l.Key != nil && l.Owner == id.Caller
 		if standsIn && state.Reset == 0 {
 			continue
 		}
+		mode := Shadow
+		if slices.ContainsFunc(enforced, func(other limits.Line) bool { return l.SameBucket(&other) }) {
+			mode = Enforce
+		}
 		usage.Limits = append(usage.Limits, LimitUsage{
 			Limit: limits.Copy(l.Limit), Route: l.Route, Guard: l.Guard,
-			Remaining: state.Remaining, Reset: state.Reset, Blocked: state.Blocked,
+			Remaining: state.Remaining, Reset: state.Reset, Blocked: state.Blocked, Mode: mode,
 		})
 	}
 	return usage, nil
 }
 
-// holdings returns the buckets that a caller's requests can pay into. An organisation's
-// members may be in any tier.
-func (p *policy) holdings(caller *identify.Caller) []limits.Line {
+// holdings returns the buckets that a caller's requests can pay into, under rules in the
+// given modes. An organisation's members may be in any tier.
+func (p *policy) holdings(caller *identify.Caller, modes ...Mode) []limits.Line {
 	org := isOrg(&caller.Identity)
 	var plans []*limits.Plan
 	for i := range p.tiers {
@@ -79,13 +95,18 @@ func (p *policy) holdings(caller *identify.Caller) []limits.Line {
 			continue
 		}
 		for _, cl := range p.classes {
-			plans = append(plans, cl.rules[i].inForce())
+			if slices.Contains(modes, cl.rules[i].mode()) {
+				plans = append(plans, cl.rules[i].inForce())
+			}
 		}
 	}
 	for _, g := range p.guards {
-		if caller.Tier != identity.TierInternal && (org || g.when.MayHoldFor(&caller.Identity)) {
+		if g.mayApplyTo(caller) && slices.Contains(modes, modeOf(g.mode, p.tiers[caller.TierIndex].mode, p.mode)) {
 			plans = append(plans, g.limits)
 		}
+	}
+	if len(plans) == 0 {
+		return nil
 	}
 	lines := p.linesIn(plans, caller)
 	if org {

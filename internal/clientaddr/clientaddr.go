@@ -77,32 +77,56 @@ func ParsePrefix(s string) (netip.Prefix, bool) {
 // is the leftmost. A client behind NAT64's well-known prefix is returned as IPv4,
 // but a proxy is trusted only under the address that it arrives from.
 func (f *Finder) Client(r *http.Request) (client netip.Addr, proxied bool) {
-	client, proxied = f.firstUntrusted(r)
+	client, proxied, _ = f.firstUntrusted(r)
 	return untranslate(client), proxied
 }
 
-func (f *Finder) firstUntrusted(r *http.Request) (client netip.Addr, proxied bool) {
-	peer := parseHop(r.RemoteAddr, false)
-	if !f.trusts(peer) {
-		return peer, false
+// Trace is Client, and also returns the text of the hop that the client claims to pass
+// the request on for, or "". Nothing vouches for that text.
+func (f *Finder) Trace(r *http.Request) (client netip.Addr, proxied bool, claimed string) {
+	client, proxied, claimed = f.firstUntrusted(r)
+	return untranslate(client), proxied, claimed
+}
+
+// Name returns a peer's address as Trust takes it.
+func Name(peer netip.Addr) string {
+	if !peer.IsValid() {
+		return unixPeer
 	}
-	client, hops := peer, 0
-	for _, line := range slices.Backward(r.Header[f.header]) {
+	return peer.String()
+}
+
+// IsPublic reports whether a stranger on the internet could call from addr.
+func IsPublic(addr netip.Addr) bool { return addr.IsGlobalUnicast() && !addr.IsPrivate() }
+
+func (f *Finder) firstUntrusted(r *http.Request) (client netip.Addr, proxied bool, claimed string) {
+	peer, lines := parseHop(r.RemoteAddr, false), r.Header[f.header]
+	if !f.trusts(peer) {
+		if len(lines) > 0 {
+			claimed = lines[len(lines)-1]
+		}
+		return peer, false, claimed
+	}
+	client, hops, found := peer, 0, false
+	for _, line := range slices.Backward(lines) {
 		for hop := range Backward(line, ',') {
 			if f.header == "Forwarded" {
 				hop = ForwardedParam(hop, "for")
 			}
-			client = parseHop(strings.TrimSpace(hop), f.header == viewerAddress)
+			addr := parseHop(strings.TrimSpace(hop), f.header == viewerAddress)
 			hops++
-			if !client.IsValid() || hops > maxHops {
-				return peer, true
+			switch {
+			case found && addr == client: // some proxies write their client twice
+				return client, true, ""
+			case found:
+				return client, true, hop
+			case !addr.IsValid() || hops > maxHops:
+				return peer, true, ""
 			}
-			if !f.trusts(client) {
-				return client, true
-			}
+			client, found = addr, !f.trusts(addr)
 		}
 	}
-	return client, true
+	return client, true, ""
 }
 
 func (f *Finder) trusts(addr netip.Addr) bool {

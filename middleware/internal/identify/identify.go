@@ -73,12 +73,14 @@ type Identifier struct {
 	chains [allMarks + 1]identity.Chain
 	// outranked lists the sources whose callers any signer would outrank.
 	outranked []string
+	proxies   proxyWatch
 }
 
 // Sender returns what r says of its caller.
-func (i *Identifier) Sender(r *http.Request) request.Sender {
-	addr, proxied := i.addrs.Client(r)
-	if !proxied && r.Header[i.addrs.Header()] != nil {
+func (i *Identifier) Sender(r *http.Request, now time.Time) request.Sender {
+	addr, proxied, claimed := i.addrs.Trace(r)
+	i.proxies.saw(addr, claimed, now)
+	if !proxied && claimed != "" {
 		i.warnOfUntrustedPeer(r.RemoteAddr)
 	}
 	var userAgent string
@@ -88,6 +90,10 @@ func (i *Identifier) Sender(r *http.Request) request.Sender {
 	kind, named := i.crawlers.Classify(userAgent)
 	return request.Sender{Addr: addr, Proxied: proxied, Kind: kind, NamesCrawler: named != nil, Token: tokenOf(r)}
 }
+
+// UntrustedProxy returns the address of a proxy that is evidently in front and is not
+// trusted, or "".
+func (i *Identifier) UntrustedProxy(now time.Time) string { return i.proxies.evident(now) }
 
 func (i *Identifier) warnOfUntrustedPeer(peer string) {
 	i.lookups.untrustedHeader.Do(func() {

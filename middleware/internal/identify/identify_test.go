@@ -54,7 +54,7 @@ func TestEveryRequestEndsInAnIdentity(t *testing.T) {
 		if c.token != "" {
 			r.Header.Set(tokenField, c.token)
 		}
-		id := callers.Identify(&request.Request{HTTP: r, Now: now, Sender: callers.Sender(r)}, nil)
+		id := callers.Identify(&request.Request{HTTP: r, Now: now, Sender: callers.Sender(r, now)}, nil)
 		require.Equal(t, c.tier, id.Tier, name)
 		require.Equal(t, c.addr, id.Addr.String(), name)
 		require.Equal(t, identity.KindTool, id.Kind, name)
@@ -135,7 +135,7 @@ func TestAPassIsTheLastProofAndCanBeDropped(t *testing.T) {
 	office := pass.NewOffice(new(fault.List), nil, []string{token + token})
 	r := httptest.NewRequest(http.MethodGet, "/", nil)
 	r.Header.Set("Cookie", "botbudget_pass="+office.Issue(netip.MustParseAddr("198.51.100.1"), now.Add(-time.Minute)))
-	req := &request.Request{HTTP: r, Now: now, Sender: callers.Sender(r), Visit: office.Visit(r, 0, now)}
+	req := &request.Request{HTTP: r, Now: now, Sender: callers.Sender(r, now), Visit: office.Visit(r, 0, now)}
 
 	visitor := callers.Identify(req, nil)
 	require.Equal(t, identity.TierVisitor, visitor.Tier)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"sync"
@@ -29,6 +30,9 @@ type blockMirror struct {
 	loaded   chan struct{} // closed when nobody is to wait any more
 	endWait  func()
 
+	// unreachable says that the store failed the latest poll.
+	unreachable atomic.Bool
+
 	stop    context.CancelFunc
 	stopped chan struct{}
 
@@ -37,7 +41,8 @@ type blockMirror struct {
 	edits   blockEnds // made here since the latest poll began, which may miss them
 }
 
-func followBlocks(store limiter.BlockList, clock func() time.Time, log *slog.Logger) *blockMirror {
+// followBlocks calls back each time that the store answers after it did not.
+func followBlocks(store limiter.BlockList, clock func() time.Time, log *slog.Logger, back func()) *blockMirror {
 	ctx, stop := context.WithCancel(context.Background())
 	m := &blockMirror{
 		unloaded: new(blockEnds),
@@ -58,6 +63,14 @@ func followBlocks(store limiter.BlockList, clock func() time.Time, log *slog.Log
 		for failures := 0; ctx.Err() == nil; {
 			err := operate(ctx, func(ctx context.Context) error { return m.poll(ctx, store, clock) })
 			m.endWait()
+			if ctx.Err() != nil {
+				return
+			}
+			answered := err == nil || errors.Is(err, limiter.ErrCorrupt)
+			if answered && m.unreachable.Load() {
+				back()
+			}
+			m.unreachable.Store(!answered)
 			if err == nil {
 				failures = 0
 			} else {

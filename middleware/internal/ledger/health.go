@@ -100,6 +100,14 @@ func (h *health) succeeded(a attempt) {
 	}
 }
 
+// storeIsBack ends an outage without a request. Of several shards, it is not known which
+// one answered.
+func (h *health) storeIsBack() {
+	if h.shards.Known() == shard.Only {
+		h.succeeded(attempt{shards: shard.Only, probe: true})
+	}
+}
+
 func (h *health) failed(a attempt, err error) {
 	blamed := shard.Blamed(err, a.shards)
 	outage := false

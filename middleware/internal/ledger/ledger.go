@@ -96,7 +96,7 @@ func New(cfg Config) *Ledger {
 		l.refusals = newRefusals(cfg.Now)
 	}
 	if list, ok := l.remote.(limiter.BlockList); ok {
-		l.blocks = followBlocks(list, cfg.Now, cfg.Log)
+		l.blocks = followBlocks(list, cfg.Now, cfg.Log, l.health.storeIsBack)
 	}
 	return l
 }
@@ -265,8 +265,11 @@ func (l *Ledger) Fallback() string {
 }
 
 // Degraded reports that the store has never been reached, or that one of its
-// shards has failed and has not answered since.
-func (l *Ledger) Degraded() bool { return l.remote != nil && l.health.degraded() }
+// shards has failed a request or a poll of its blocks, and has not answered since.
+func (l *Ledger) Degraded() bool {
+	pollFailed := l.blocks != nil && l.blocks.unreachable.Load()
+	return pollFailed || l.remote != nil && l.health.degraded()
+}
 
 // Pressure describes this process's memory, be it the store or the fallback.
 func (l *Ledger) Pressure(now time.Time) limiter.Pressure {

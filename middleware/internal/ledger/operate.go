@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -103,6 +104,26 @@ func (l *Ledger) SetBlock(ctx context.Context, now time.Time, owner string, d ti
 		l.blocks.set(limiter.BlockIDOf(owner), now, d)
 	}
 	return err
+}
+
+// Blocks reads the primary book's blocks, and those of their names that it has.
+func (l *Ledger) Blocks(
+	ctx context.Context, now time.Time,
+) (left map[limiter.BlockID]time.Duration, names map[limiter.BlockID]string, err error) {
+	list, ok := l.primary().(limiter.BlockList)
+	if !ok {
+		return nil, nil, lacks(l.remote, "BlockList")
+	}
+	err = operate(ctx, func(ctx context.Context) error {
+		blocks, err := list.Blocks(ctx, now, "")
+		left = blocks.Left
+		namer, keepsNames := list.(limiter.BlockNamer)
+		if err == nil && keepsNames {
+			names, err = namer.BlockNames(ctx, slices.Collect(maps.Keys(left)))
+		}
+		return err
+	})
+	return left, names, err
 }
 
 // BlockedFor returns the time left of owner's block, or 0. It takes no lock and
