@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/forwardauth"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -13,6 +14,7 @@ type authCommand struct {
 
 func (c *authCommand) Run(ctx context.Context, std streams) error {
 	return c.run(ctx, std, service{
-		start: func(cfg middleware.Config) (enforcer, error) { return forwardauth.New(cfg) },
+		start:    func(cfg middleware.Config) (enforcer, error) { return forwardauth.New(cfg) },
+		maxConns: connlimit.OfProcess().Traffic,
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/dircheck"
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/signature"
@@ -51,9 +52,6 @@ func (c *directoryServeCommand) Run(ctx context.Context, std streams) error {
 		return err
 	}
 	defer listener.Close()
-	if tlsConfig != nil {
-		listener = tls.NewListener(listener, tlsConfig)
-	}
 	log := slog.New(slog.NewTextHandler(std.err, nil))
 	if len(c.Host) == 0 {
 		log.Warn("botbudget: without --host, responses are signed for any Host, so another site can pass these keys off as its own")
@@ -62,7 +60,7 @@ func (c *directoryServeCommand) Run(ctx context.Context, std streams) error {
 		log.Info("botbudget: publishing", "keyid", key.Public().Thumbprint(), "file", c.Key[i])
 	}
 	log.Info("botbudget: listening", "addr", listener.Addr().String(), "path", signature.WellKnownPath, "tls", tlsConfig != nil)
-	return serve(ctx, listener, mux, log)
+	return serve(ctx, site{listener: listener, handler: mux, maxConns: connlimit.OfProcess().Traffic, tls: tlsConfig}, log)
 }
 
 func (c *directoryServeCommand) keys() ([]*signature.PrivateKey, error) {

@@ -32,7 +32,7 @@ type commands struct {
 	Verify verifyCommand `cmd:"" help:"Check the Web Bot Auth signature of a saved request."`
 	Proxy  proxyCommand  `cmd:"" help:"Hold callers to their budgets in front of another server."`
 	Auth   authCommand   `cmd:"" help:"Decide requests for nginx, Caddy or Traefik, as their forward-auth server."`
-	Caller callerCommand `cmd:"" help:"Show, reset, block or unblock a caller of a running proxy."`
+	Caller callerCommand `cmd:"" help:"Show, reset, block or unblock a caller of a running proxy, or list the blocks."`
 	Replay replayCommand `cmd:"" help:"Run logs through a policy, and report what it would have refused."`
 	Probe  probeCommand  `cmd:"" help:"Check that a service of your own enforces the limit it advertises."`
 
@@ -57,6 +57,10 @@ var (
 )
 
 func main() {
+	if len(os.Args) > 1 && (os.Args[1] == "proxy" || os.Args[1] == "auth") {
+		// Before the policy is read, and after the last request, these ask for nothing.
+		hold(reopenSignals...)
+	}
 	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/proxy"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -15,7 +16,8 @@ type proxyCommand struct {
 
 func (c *proxyCommand) Run(ctx context.Context, std streams) error {
 	return c.run(ctx, std, service{
-		start: func(cfg middleware.Config) (enforcer, error) { return proxy.New(cfg, c.Upstream) },
-		about: []slog.Attr{slog.String("upstream", c.Upstream)},
+		start:    func(cfg middleware.Config) (enforcer, error) { return proxy.New(cfg, c.Upstream) },
+		maxConns: connlimit.OfProcess().EachWay(),
+		about:    []slog.Attr{slog.String("upstream", c.Upstream)},
 	})
 }

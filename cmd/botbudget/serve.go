@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io/fs"
 	"log/slog"
@@ -14,8 +15,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
+	"github.com/botbudget/botbudget/internal/clientaddr"
 )
 
 const shutdownGrace = 20 * time.Second
@@ -55,19 +58,34 @@ func listenAnywhere(flag, addr string, mode fs.FileMode) (net.Listener, error) {
 	return listen(flag, addr)
 }
 
-// onSignal calls do at each of the signals, until stop is called.
-func onSignal(do func(), signals ...os.Signal) (stop func()) {
-	caught, done := make(chan os.Signal, 1), make(chan struct{})
+// A heldSignal keeps one signal until there is something to do about it.
+type heldSignal chan os.Signal
+
+// hold catches the signals until release is called.
+func hold(signals ...os.Signal) heldSignal {
+	caught := make(heldSignal, 1)
 	signal.Notify(caught, signals...)
+	return caught
+}
+
+func (h heldSignal) release() { signal.Stop(h) }
+
+// each calls do for the signal that is held and for each later one, until stop is called.
+func (h heldSignal) each(do func()) (stop func()) {
+	stopped, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		for range caught {
-			do()
+		for {
+			select {
+			case <-h:
+				do()
+			case <-stopped:
+				return
+			}
 		}
 	}()
 	return func() {
-		signal.Stop(caught)
-		close(caught)
+		close(stopped)
 		<-done
 	}
 }
@@ -80,11 +98,22 @@ func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// A site is what is served at one address.
+type site struct {
+	listener net.Listener
+	handler  http.Handler
+	maxConns int
+	// proxies, if set, returns the peers that stand for many callers.
+	proxies func() *clientaddr.Finder
+	// tls is nil for plain HTTP.
+	tls *tls.Config
+}
+
 // serve answers until ctx ends, then gives requests in flight time to finish.
 // A handler whose uploads or streams may take any time sets its own deadlines.
-func serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
+func serve(ctx context.Context, s site, log *slog.Logger) error {
 	server := &http.Server{
-		Handler:           handler,
+		Handler:           s.handler,
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
@@ -97,6 +126,12 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true) // for gRPC
+	bounded := connlimit.Listen(s.listener, connlimit.Config{Max: s.maxConns, Proxies: s.proxies, Log: logsink.Paced(log)})
+	bounded.Watch(server)
+	var listener net.Listener = bounded
+	if s.tls != nil {
+		listener = tls.NewListener(listener, s.tls)
+	}
 	defer server.Close()
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -11,8 +11,10 @@ import (
 	"syscall"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/admin"
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
+	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/limiter/redisstore"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
@@ -25,13 +27,15 @@ type ServiceFlags struct {
 	SocketMode  socketMode `default:"660" placeholder:"MODE" help:"The permissions of a --listen socket, in octal. The default is 660."`
 	Redis       string     `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
 	Admin       string     `placeholder:"ADDR" help:"Where to serve /metrics, /healthz and the status page. They have no authentication, so keep it private. With BOTBUDGET_ADMIN_TOKEN set, it also serves the caller command."`
+	AdminHost   []string   `placeholder:"NAME" help:"A public DNS name that the status page is reached by. May be repeated. IP addresses, localhost and private names need none."`
 	DecisionLog string     `placeholder:"FILE" help:"Append a JSON line for each request to this file, or to standard output for -. SIGUSR1 or SIGHUP reopens it."`
 }
 
 // An enforcer answers requests under a policy.
 type enforcer interface {
 	http.Handler
-	Budget() *middleware.Middleware
+	admin.Enforcer
+	Proxies() *clientaddr.Finder
 	Reload(middleware.Config) error
 	Close() error
 }
@@ -43,12 +47,18 @@ type service struct {
 	adjust func(*middleware.Config) error
 	// start is called once, with the Store and the observers in place.
 	start func(middleware.Config) (enforcer, error)
+	// maxConns bounds the connections to --listen.
+	maxConns int
 	// about is added to the line that says where the command listens.
 	about []slog.Attr
 }
 
 // run serves s until ctx ends or the process is told to stop.
 func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
+	// A reload or a rotation is never fatal. One that comes during start-up is done after it.
+	reloads, rotations := hold(syscall.SIGHUP), hold(reopenSignals...)
+	defer reloads.release()
+	defer rotations.release()
 	// No reader of a log may stop the serving, by leaving or by not reading.
 	signal.Ignore(syscall.SIGPIPE)
 	stderr := logsink.NewQueue(std.err, func(error) {})
@@ -79,7 +89,9 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 		if err != nil {
 			return wrongCall{err}
 		}
-		private = admin.New(decisions.dropped, token, log)
+		private = admin.New(admin.Config{
+			Dropped: decisions.dropped, Token: token, Hosts: append(f.AdminHost, f.Admin), Log: log,
+		})
 		cfg.Observe = middleware.Observers(cfg.Observe, private.Observe)
 	}
 	handler, err := s.start(cfg)
@@ -95,13 +107,13 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
-	// Signals stay caught while requests finish, when a rotation must not be fatal.
-	defer onSignal(decisions.reopen, reopenSignals...)()
-	defer onSignal(func() {
-		if err := f.reload(s, handler, log); private != nil {
+	defer rotations.each(decisions.reopen)()
+	defer reloads.each(func() {
+		err := f.reload(s, handler, log)
+		if private != nil {
 			private.Reloaded(err)
 		}
-	}, syscall.SIGHUP)()
+	})()
 
 	listener, err := listenAnywhere("--listen", f.Listen, fs.FileMode(f.SocketMode))
 	if err != nil {
@@ -115,14 +127,15 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 		}
 		log.Info("botbudget: serving metrics and status", "admin", adminListener.Addr().String())
 		background.Go(func() {
-			if err := serve(ctx, adminListener, private.Handler(handler.Budget()), log); err != nil {
+			pages := site{listener: adminListener, handler: private.Handler(handler), maxConns: connlimit.OfProcess().Admin}
+			if err := serve(ctx, pages, log); err != nil {
 				log.Error("botbudget: the admin server stopped", "error", err)
 			}
 		})
 	}
 	about := append([]slog.Attr{slog.String("addr", listener.Addr().String())}, s.about...)
 	log.LogAttrs(ctx, slog.LevelInfo, "botbudget: listening", append(about, slog.String("mode", string(cfg.Mode)), slog.String("store", storeKind))...)
-	return serve(ctx, listener, handler, log)
+	return serve(ctx, site{listener: listener, handler: handler, maxConns: s.maxConns, proxies: handler.Proxies}, log)
 }
 
 func (f *ServiceFlags) load(s service, log *slog.Logger) (middleware.Config, error) {

@@ -150,6 +150,7 @@ func TestAFailedReloadShowsUntilItIsMended(t *testing.T) {
 	s.save("cdn.txt", "<html>")
 	s.signal(syscall.SIGHUP, "not reloaded")
 	shows("1", "degraded")
+	assert.Contains(t, s.get("a", "/"), "reload failed")
 	s.save("cdn.txt", "198.51.100.2")
 	s.signal(syscall.SIGHUP, "was reloaded")
 	shows("0", "ok")

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/botbudget/botbudget/internal/decisionlog"
+	"github.com/botbudget/botbudget/internal/process"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -18,7 +18,10 @@ import (
 // an Accept that lists application/json before text/html, and otherwise HTML.
 // "?caller=NAME" adds the usage and recent refusals of an address or other caller.
 //
-// It does no authentication.
+// It does no authentication. So that no web page can read it by DNS rebinding, a request
+// in plain HTTP over TCP gets 421 unless its Host is an IP address, a name with no dot, a
+// name under localhost, local, internal, svc or home.arpa, or one of m's origins or of
+// Config.Hosts. With no Hosts, a browser that reached a proxy in front by HTTPS may use any name.
 func (p *Page) Handler(m *middleware.Middleware) http.Handler {
 	page := parseTemplate()
 	style := sha256.Sum256([]byte(css))
@@ -31,13 +34,19 @@ func (p *Page) Handler(m *middleware.Middleware) http.Handler {
 		h.Set("Content-Security-Policy", policy)
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Add("Vary", "Accept")
+		if !p.answersTo(r, m.Origins()) {
+			http.Error(w, "the status page does not answer to this host name: use its IP address, "+
+				"or add the name with --admin-host (in Go, statuspage.Config.Hosts)", http.StatusMisdirectedRequest)
+			return
+		}
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			h.Set("Allow", "GET, HEAD")
 			http.Error(w, "the status page is read-only", http.StatusMethodNotAllowed)
 			return
 		}
 		report := p.report(m)
-		report.Health.DroppedRecords = decisionlog.Dropped(r.Context())
+		report.add(process.From(r.Context()))
+		report.Blocks = readBlocks(r.Context(), m, report.Health.Degraded)
 		report.Lookup = p.lookUp(r.Context(), m, r.URL.Query().Get("caller"))
 		var body bytes.Buffer
 		var err error

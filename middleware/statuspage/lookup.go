@@ -25,20 +25,23 @@ type lookup struct {
 	Caller string        `json:"caller,omitempty"`
 	Tier   identity.Tier `json:"tier,omitempty"`
 	// Error says why there is no usage.
-	Error    string       `json:"error,omitempty"`
-	Blocked  seconds      `json:"blocked_seconds"`
-	Usage    []usageRow   `json:"usage"`
-	Refusals []refusalRow `json:"refusals"`
-	Seen     []seenRow    `json:"seen_at_address"`
+	Error     string          `json:"error,omitempty"`
+	Blocked   seconds         `json:"blocked_seconds"`
+	BlockMode middleware.Mode `json:"block_mode,omitempty"`
+	Unlisted  []string        `json:"unlisted,omitempty"`
+	Usage     []usageRow      `json:"usage"`
+	Refusals  []refusalRow    `json:"refusals"`
+	Seen      []seenRow       `json:"seen_at_address"`
 }
 
 type usageRow struct {
 	limit
-	Route     string  `json:"route,omitempty"`
-	Guard     string  `json:"guard,omitempty"`
-	Remaining int64   `json:"remaining"`
-	Reset     seconds `json:"reset_seconds"`
-	Blocked   bool    `json:"blocked"`
+	Route     string          `json:"route,omitempty"`
+	Guard     string          `json:"guard,omitempty"`
+	Remaining int64           `json:"remaining"`
+	Reset     seconds         `json:"reset_seconds"`
+	Blocked   bool            `json:"blocked"`
+	Mode      middleware.Mode `json:"mode"`
 }
 
 // Spent reports that the limit admits nothing now.
@@ -113,9 +116,12 @@ func (l *lookup) readUsage(ctx context.Context, m *middleware.Middleware, id ide
 	if err != nil {
 		return err
 	}
-	l.Blocked = roundUp(usage.BlockedFor)
+	l.Blocked, l.BlockMode, l.Unlisted = roundUp(usage.BlockedFor), usage.BlockMode, usage.Unlisted
 	for _, u := range usage.Limits {
-		l.Usage = append(l.Usage, usageRow{limitsOf([]middleware.Limit{u.Limit})[0], u.Route, u.Guard, max(u.Remaining, 0), roundUp(u.Reset), u.Blocked})
+		l.Usage = append(l.Usage, usageRow{
+			limit: limitsOf([]middleware.Limit{u.Limit})[0], Route: u.Route, Guard: u.Guard,
+			Remaining: max(u.Remaining, 0), Reset: roundUp(u.Reset), Blocked: u.Blocked, Mode: u.Mode,
+		})
 	}
 	slices.SortStableFunc(l.Usage, func(a, b usageRow) int { return cmp.Compare(one(b.Spent()), one(a.Spent())) })
 	return nil

@@ -3,6 +3,7 @@ package statuspage
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,6 +27,9 @@ type Config struct {
 
 	// Now is the clock, which must be the middleware's. Nil means time.Now.
 	Now func() time.Time
+	// Hosts lists further names that the page is reached by, such as
+	// "admin.example.com", or "*" for any. See [Page.Handler].
+	Hosts []string
 }
 
 // A Page counts decisions and reports them. It is safe for concurrent use, and
@@ -33,6 +37,7 @@ type Config struct {
 type Page struct {
 	now     func() time.Time
 	started time.Time
+	hosts   []string
 
 	mu      sync.Mutex
 	minutes [windowMinutes]*minute
@@ -45,7 +50,7 @@ func New(cfg Config) *Page {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	return &Page{now: cfg.Now, started: cfg.Now()}
+	return &Page{now: cfg.Now, started: cfg.Now(), hosts: slices.Clone(cfg.Hosts)}
 }
 
 // Observe counts a decision in the minute in which it was made. It is a

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/process"
 	"github.com/botbudget/botbudget/internal/stretch"
 	"github.com/botbudget/botbudget/internal/topk"
 	"github.com/botbudget/botbudget/middleware"
@@ -43,6 +44,17 @@ type report struct {
 	Health health      `json:"health"`
 	Policy []policyRow `json:"policy"`
 	Guards []guardRow  `json:"guards"`
+	Blocks blocks      `json:"blocks"`
+
+	admin string
+}
+
+// add takes in what the command knows of itself.
+func (r *report) add(command process.State) {
+	r.admin = command.Admin
+	r.Health.DroppedRecords = command.DroppedRecords
+	r.Health.ReloadFailed = r.Health.ReloadFailed || command.ReloadFailed
+	r.Health.UntrustedProxy = cmp.Or(command.UntrustedProxy, r.Health.UntrustedProxy)
 }
 
 type minuteReport struct {
@@ -86,6 +98,8 @@ type health struct {
 	DNSLookups       lookups             `json:"dns_lookups"`
 	RangeFetches     lookups             `json:"range_fetches"`
 	DroppedRecords   uint64              `json:"decision_log_dropped,omitempty"`
+	ReloadFailed     bool                `json:"policy_reload_failed"`
+	UntrustedProxy   string              `json:"trusted_proxies_lacks,omitempty"`
 }
 
 type lookups struct {
@@ -102,6 +116,7 @@ func (p *Page) report(m *middleware.Middleware) *report {
 		Time: now, Started: p.started.UTC(), Tiers: map[identity.Tier]figures{}, Policy: fold(m.Rules()), Guards: guardRows(m.Guards()),
 		Health: health{
 			Degraded: h.Degraded, Fallback: h.Fallback, StoreFailures: h.StoreFailures,
+			ReloadFailed: h.ReloadFailed, UntrustedProxy: h.UntrustedProxy,
 			Directories: h.Directories, StaleDirectories: h.StaleDirectories,
 			DirectoryFetches: lookupsOf(h.DirectoryFetches), DNSLookups: lookupsOf(h.DNSLookups), RangeFetches: lookupsOf(h.RangeFetches),
 		},

@@ -3,34 +3,47 @@ package admin
 import (
 	"encoding/json"
 	"net/http"
+	"net/netip"
 
+	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/middleware"
 )
 
 type health struct {
-	Status       string              `json:"status"`
-	Store        string              `json:"store"`
-	Fallback     middleware.Fallback `json:"fallback,omitempty"`
-	ReloadFailed bool                `json:"policy_reload_failed"`
-	Dropped      uint64              `json:"decision_log_dropped"`
+	Status         string              `json:"status"`
+	Store          string              `json:"store"`
+	Fallback       middleware.Fallback `json:"fallback,omitempty"`
+	ReloadFailed   bool                `json:"policy_reload_failed"`
+	Dropped        uint64              `json:"decision_log_dropped"`
+	UntrustedProxy string              `json:"trusted_proxies_lacks,omitempty"`
 }
 
 // healthHandler always answers 200, and waits for nothing. A restart would mend
 // neither a store nor a policy file, and would lose the fallback's budgets.
-func (a *Admin) healthHandler(budget *middleware.Middleware) http.HandlerFunc {
+func (a *Admin) healthHandler(e Enforcer) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		state := budget.Health()
-		h := health{Status: "ok", Store: "up", Fallback: state.Fallback, ReloadFailed: a.reloadFailed.Load(), Dropped: a.dropped()}
+		state := e.Budget().Health()
+		h := health{
+			Status: "ok", Store: "up", Fallback: state.Fallback,
+			ReloadFailed: a.reloadFailed.Load(), Dropped: a.cfg.Dropped(), UntrustedProxy: e.UntrustedProxy(),
+		}
 		if state.Degraded {
 			h.Store = "down"
 		} else if state.Fallback == "" {
 			h.Store = "memory"
 		}
-		if state.Degraded || h.ReloadFailed {
+		if state.Degraded || h.ReloadFailed || isInside(h.UntrustedProxy) {
 			h.Status = "degraded"
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")
 		_ = json.NewEncoder(w).Encode(h) // the reader has gone
 	}
+}
+
+// isInside reports that there is a peer, and that it is no stranger from the internet.
+// A stranger can pass for a proxy, and must not fail a probe that reads the status.
+func isInside(peer string) bool {
+	addr, _ := netip.ParseAddr(peer) // a peer on a Unix socket has none
+	return peer != "" && !clientaddr.IsPublic(addr)
 }

@@ -8,12 +8,13 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
-	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/decisionlog"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -32,7 +33,8 @@ const lookupTime = 1250 * time.Millisecond
 // A Server answers a proxy's questions. It is safe for concurrent use.
 type Server struct {
 	budget *middleware.Middleware
-	peers  atomic.Pointer[clientaddr.Finder]
+	peers  atomic.Pointer[peers]
+	now    func() time.Time
 	log    *slog.Logger
 	faults *slog.Logger // paced
 }
@@ -41,7 +43,10 @@ type Server struct {
 // of the rest.
 func New(cfg middleware.Config) (*Server, error) {
 	log := cmp.Or(cfg.Logger, slog.Default())
-	s := &Server{log: log, faults: logsink.Paced(log)}
+	s := &Server{log: log, faults: logsink.Paced(log), now: cfg.Now}
+	if s.now == nil {
+		s.now = time.Now
+	}
 	err := s.install(cfg, func(fitted middleware.Config) (err error) {
 		s.budget, err = middleware.New(fitted)
 		return err
@@ -63,13 +68,11 @@ func (s *Server) install(cfg middleware.Config, use func(middleware.Config) erro
 	if err := use(fitted); err != nil {
 		return err
 	}
-	peers := clientaddr.New(forField)
-	for _, trusted := range fitted.TrustedProxies {
-		_ = peers.Trust(trusted) // the middleware has checked it
-	}
+	peers := newPeers(fitted, s.budget)
 	s.peers.Store(peers)
 	if _, local := peers.Client(&http.Request{RemoteAddr: "127.0.0.1:1"}); !local && !slices.Contains(fitted.TrustedProxies, "unix") {
-		s.log.Warn("botbudget: trusted_proxies lacks 127.0.0.1; if your proxy asks from there, all its requests get 403, in shadow mode too")
+		s.log.Warn("botbudget: trusted_proxies lacks 127.0.0.1; if your proxy asks from there, its requests get 403, " +
+			"or in shadow mode go unmetered")
 	}
 	return nil
 }
@@ -93,8 +96,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, ask *http.Request) {
 
 // answer returns the refusal, or else puts an admitted request's fields in h.
 func (s *Server) answer(h http.Header, ask *http.Request) *refusal {
-	if _, trusted := s.peers.Load().Client(ask); !trusted {
+	peers := s.peers.Load()
+	if !peers.mayAsk(ask, s.now) {
 		s.faults.Error("botbudget: a peer that is not in trusted_proxies asked for a decision", "peer", ask.RemoteAddr)
+		if peers.shadow && ask.URL.Path != nginxRefusalPath {
+			nameCaller(h, unknownCaller)
+			return nil
+		}
 		return plain(http.StatusForbidden, "the proxy that asked is not in trusted_proxies; the log has its address")
 	}
 	if ask.URL.Path == nginxRefusalPath {
@@ -103,6 +111,10 @@ func (s *Server) answer(h http.Header, ask *http.Request) *refusal {
 	r, err := described(ask)
 	if err != nil {
 		s.faults.Warn("botbudget: a proxy's description of a request was not usable", "peer", ask.RemoteAddr, "error", err)
+		if peers.refusesNobody { // a caller can cause this, so it must lift no rule that is enforced
+			nameCaller(h, unknownCaller)
+			return nil
+		}
 		return plain(http.StatusBadRequest, err.Error())
 	}
 	ctx, cancel := context.WithTimeout(decisionlog.EnsureRequestID(r), lookupTime)
@@ -112,12 +124,18 @@ func (s *Server) answer(h http.Header, ask *http.Request) *refusal {
 		return refusalOf(a)
 	}
 	maps.Copy(h, a.Header())
-	id := a.Decision().Identity
+	nameCaller(h, a.Decision().Identity)
+	a.Done(assumedAnswer(r))
+	return nil
+}
+
+// unknownCaller sends the requests that shadow mode lets through without a decision.
+var unknownCaller = identity.Identity{Tier: identity.TierAnonymous, Caller: identity.AddressCaller(netip.Addr{})}
+
+func nameCaller(h http.Header, id identity.Identity) {
 	h.Set("Botbudget-Tier", string(id.Tier))
 	h.Set("Botbudget-Caller", id.Caller)
 	h.Set("Cache-Control", "no-store")
-	a.Done(assumedAnswer(r))
-	return nil
 }
 
 // assumedAnswer is the success that the request asks for. With 200, each range of a

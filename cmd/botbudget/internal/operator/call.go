@@ -1,10 +1,11 @@
 // Package operator is both ends of the admin calls that show, reset, block and
-// unblock a caller.
+// unblock a caller, and list the blocks.
 package operator
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"regexp"
@@ -33,14 +34,24 @@ const (
 	Reset   Action = "reset"
 	Block   Action = "block"
 	Unblock Action = "unblock"
+	// List is of the operator's blocks, and takes no caller.
+	List Action = "list"
 )
 
-var methods = map[Action]string{Show: http.MethodGet, Reset: http.MethodPost, Block: http.MethodPost, Unblock: http.MethodPost}
+var methods = map[Action]string{
+	Show: http.MethodGet, List: http.MethodGet, Reset: http.MethodPost, Block: http.MethodPost, Unblock: http.MethodPost,
+}
 
 // A Call is an Action on the caller of that Name. For is how long a Block lasts.
 type Call struct {
 	Action    Action
 	Name, For string
+}
+
+// An Answer is a Report, or for List the Blocks. It is sent as JSON.
+type Answer interface {
+	// Print writes it for a person.
+	Print(io.Writer) error
 }
 
 // A Failure is the answer to a call that was not carried out.

@@ -56,7 +56,7 @@ func NewClient(admin, token string) (*Client, error) {
 
 // Do makes a call. The error is a [*Failure] if the server gave its reason. The
 // token goes to the Client's address alone: through no proxy, and after no redirect.
-func (c *Client) Do(ctx context.Context, call Call) (Report, error) {
+func (c *Client) Do(ctx context.Context, call Call) (Answer, error) {
 	target, query := c.base.JoinPath(Path, string(call.Action)), url.Values{"name": {call.Name}}
 	if call.For != "" {
 		query.Set("for", call.For)
@@ -66,28 +66,31 @@ func (c *Client) Do(ctx context.Context, call Call) (Report, error) {
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, methods[call.Action], target.String(), nil)
 	if err != nil {
-		return Report{}, err
+		return nil, err
 	}
 	req.Header.Set("Authorization", "Bearer "+c.token)
 	res, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return Report{}, fmt.Errorf("cannot reach the admin address %s: %w", c.name, err)
+		return nil, fmt.Errorf("cannot reach the admin address %s: %w", c.name, err)
 	}
 	defer res.Body.Close()
 
 	var answer struct {
 		Report
+		Blocks
 		Failure
 	}
 	err = json.NewDecoder(io.LimitReader(res.Body, maxAnswer)).Decode(&answer)
 	switch answer.status = res.StatusCode; {
 	case res.StatusCode/100 == 3:
-		return Report{}, fmt.Errorf("%s answered with a redirect, which is not followed with the token: name the admin address itself", c.name)
+		return nil, fmt.Errorf("%s answered with a redirect, which is not followed with the token: name the admin address itself", c.name)
 	case err == nil && res.StatusCode == http.StatusOK && answer.Caller != "":
 		return answer.Report, nil
+	case err == nil && res.StatusCode == http.StatusOK && answer.Blocks.Blocks != nil:
+		return answer.Blocks, nil
 	case err == nil && answer.Code != "" && answer.Detail != "":
 		answer.Detail = printable(strings.ReplaceAll(answer.Detail, "Bearer "+c.token, "Bearer [token]"))
-		return Report{}, &answer.Failure
+		return nil, &answer.Failure
 	}
-	return Report{}, fmt.Errorf("%s answered %d, and not as an admin call does: is it the --admin address of a proxy that has these calls?", c.name, res.StatusCode)
+	return nil, fmt.Errorf("%s answered %d, and not as an admin call does: is it the --admin address of a proxy that has these calls?", c.name, res.StatusCode)
 }

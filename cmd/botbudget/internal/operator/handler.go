@@ -43,15 +43,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 
-	var report Report
+	var answer Answer
 	log, failure := h.strangers, h.authorize(w, r)
 	if failure == nil {
 		log, failure = h.log, check(w, r, call)
 	}
 	if failure == nil {
-		report, failure = h.carryOut(r.Context(), call)
+		answer, failure = h.carryOut(r.Context(), call)
 	}
-	if report.Caller != "" {
+	if report, _ := answer.(Report); report.Caller != "" {
 		call.Name = report.Caller
 	}
 	attrs := []any{"action", fmt.Sprintf("%.20s", call.Action), "caller", fmt.Sprintf("%.300s", call.Name), "peer", r.RemoteAddr}
@@ -65,7 +65,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	log.Info("botbudget: admin call", attrs...)
-	_ = json.NewEncoder(w).Encode(report)
+	_ = json.NewEncoder(w).Encode(answer)
 }
 
 func (h *handler) authorize(w http.ResponseWriter, r *http.Request) *Failure {
@@ -84,11 +84,13 @@ func (h *handler) authorize(w http.ResponseWriter, r *http.Request) *Failure {
 func check(w http.ResponseWriter, r *http.Request, call Call) *Failure {
 	switch method, known := methods[call.Action]; {
 	case !known:
-		return badCall("the action must be show, reset, block or unblock")
+		return badCall("the action must be show, reset, block, unblock or list")
 	case r.Method != method:
 		w.Header().Set("Allow", method)
 		return &Failure{"wrong-method", fmt.Sprintf("%s takes a %s", call.Action, method), http.StatusMethodNotAllowed}
-	case call.Name == "" || len(call.Name) > maxName || len(r.URL.Query()["name"]) > 1:
+	case call.Action == List && call.Name != "":
+		return badCall("list takes no caller")
+	case call.Action != List && call.Name == "" || len(call.Name) > maxName || len(r.URL.Query()["name"]) > 1:
 		return badCall(fmt.Sprintf("name one caller, in at most %d bytes", maxName))
 	case call.For != "" && call.Action != Block:
 		return badCall("only a block has a length")
@@ -99,8 +101,14 @@ func check(w http.ResponseWriter, r *http.Request, call Call) *Failure {
 func badCall(detail string) *Failure { return &Failure{"bad-call", detail, http.StatusBadRequest} }
 
 // carryOut reports on the caller as the call has left it.
-func (h *handler) carryOut(ctx context.Context, call Call) (Report, *Failure) {
+func (h *handler) carryOut(ctx context.Context, call Call) (Answer, *Failure) {
+	if call.Action == List {
+		return h.list(ctx)
+	}
 	id, err := h.budget.Caller(call.Name)
+	if err != nil && call.Action == Unblock && h.isListed(ctx, call.Name) { // such as an account that is gone
+		return Report{Caller: call.Name, Limits: []Limit{}}, h.change(ctx, call, identity.Identity{Caller: call.Name})
+	}
 	if errors.Is(err, middleware.ErrUnknownCaller) {
 		return Report{}, &Failure{"unknown-caller", err.Error(), http.StatusUnprocessableEntity}
 	} else if err != nil {

@@ -14,13 +14,15 @@ import (
 	"github.com/botbudget/botbudget/middleware"
 )
 
-// A Report is the answer to every call that succeeds. Times are rounded up.
+// A Report is the answer to a call on one caller. Times are rounded up.
 type Report struct {
-	Caller         string        `json:"caller"`
-	Tier           identity.Tier `json:"tier"`
-	Org            string        `json:"org"`
-	BlockedSeconds int64         `json:"blocked_seconds"`
-	Limits         []Limit       `json:"limits"`
+	Caller         string          `json:"caller"`
+	Tier           identity.Tier   `json:"tier"`
+	Org            string          `json:"org"`
+	BlockedSeconds int64           `json:"blocked_seconds"`
+	BlockMode      middleware.Mode `json:"block_mode,omitempty"`
+	Limits         []Limit         `json:"limits"`
+	Unlisted       []string        `json:"unlisted,omitempty"`
 }
 
 // A Limit is one bucket that the caller pays into.
@@ -37,15 +39,19 @@ type Limit struct {
 	Remaining     int64             `json:"remaining"`
 	ResetSeconds  int64             `json:"reset_seconds"`
 	Blocked       bool              `json:"blocked"`
+	Mode          middleware.Mode   `json:"mode"`
 }
 
 func newReport(id identity.Identity, usage middleware.Usage) Report {
-	report := Report{Caller: id.Caller, Tier: id.Tier, Org: id.Org, BlockedSeconds: seconds(usage.BlockedFor), Limits: []Limit{}}
+	report := Report{
+		Caller: id.Caller, Tier: id.Tier, Org: id.Org, Limits: []Limit{}, Unlisted: usage.Unlisted,
+		BlockedSeconds: seconds(usage.BlockedFor), BlockMode: usage.BlockMode,
+	}
 	for _, l := range usage.Limits {
 		report.Limits = append(report.Limits, Limit{
 			Name: l.Name, Route: l.Route, Guard: l.Guard, Per: l.Per, By: l.By, Unit: l.Unit,
 			Quota: l.Quota, WindowSeconds: seconds(l.Window), Resets: l.Resets,
-			Remaining: l.Remaining, ResetSeconds: seconds(l.Reset), Blocked: l.Blocked,
+			Remaining: l.Remaining, ResetSeconds: seconds(l.Reset), Blocked: l.Blocked, Mode: l.Mode,
 		})
 	}
 	return report
@@ -67,28 +73,40 @@ func (r Report) Print(out io.Writer) error {
 	if r.Org != "" {
 		row("org", r.Org)
 	}
-	if r.BlockedSeconds > 0 {
-		row("block", "BLOCKED by an operator for another "+span(r.BlockedSeconds))
-	} else {
+	switch {
+	case r.BlockedSeconds == 0:
 		row("block", "none")
+	case r.BlockMode == middleware.Shadow:
+		row("block", "set for another "+span(r.BlockedSeconds)+", but it refuses nothing in shadow mode")
+	default:
+		row("block", "BLOCKED by an operator for another "+span(r.BlockedSeconds))
+	}
+	for _, rule := range r.Unlisted {
+		row("also under", rule)
 	}
 	row()
 	if len(r.Limits) == 0 {
-		row("No limit applies.")
+		row("It has no budget to show.")
 		return table.Flush()
 	}
 	row("LIMIT", "OF", "LEFT", "PER", "FULL IN", "STATE")
 	limits := slices.Clone(r.Limits)
-	slices.SortStableFunc(limits, func(a, b Limit) int { return cmp.Compare(a.state(), b.state()) })
+	slices.SortStableFunc(limits, func(a, b Limit) int {
+		return cmp.Compare(slices.Index(states, a.state()), slices.Index(states, b.state()))
+	})
 	for _, l := range limits {
 		row(l.Name, l.owner(), fmt.Sprintf("%d of %d", l.Remaining, l.Quota), cmp.Or(string(l.Resets), span(l.WindowSeconds)), span(l.ResetSeconds), l.state())
 	}
 	return table.Flush()
 }
 
-// state sorts the worst first.
+// states has the worst first.
+var states = []string{"BLOCKED", "SPENT", "would refuse", "ok"}
+
 func (l Limit) state() string {
 	switch {
+	case l.Mode == middleware.Shadow && (l.Blocked || l.Remaining <= 0):
+		return "would refuse"
 	case l.Blocked:
 		return "BLOCKED"
 	case l.Remaining <= 0:

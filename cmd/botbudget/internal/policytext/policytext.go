@@ -65,7 +65,7 @@ func secrets(n int) string {
 
 func signatures(cfg middleware.Config) entry {
 	if len(cfg.Origins) == 0 {
-		return entry{"signatures: none verifies, as origins is empty"}
+		return entry{"signatures: off, until origins is set"}
 	}
 	s := cfg.Signatures
 	var operators []string

@@ -68,6 +68,12 @@ func New(cfg middleware.Config, upstream string) (*Proxy, error) {
 // Budget returns the middleware that decides.
 func (p *Proxy) Budget() *middleware.Middleware { return p.budget }
 
+// Proxies returns whom the policy in force trusts.
+func (p *Proxy) Proxies() *clientaddr.Finder { return p.addresses.Load() }
+
+// UntrustedProxy returns the address of a proxy in front that the policy lacks, or "".
+func (p *Proxy) UntrustedProxy() string { return p.budget.Health().UntrustedProxy }
+
 // Reload puts a new policy in force, as [middleware.Middleware.Reload] does.
 func (p *Proxy) Reload(cfg middleware.Config) error {
 	if err := p.budget.Reload(cfg); err != nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
 )
 
@@ -51,6 +52,7 @@ func newTransport(upstream *url.URL, socketPath string) *transport {
 	if socketPath != "" {
 		t.connect = socket.Dialer(dialer, socketPath)
 	}
+	t.connect = connlimit.Dialer(t.connect, connlimit.OfProcess().EachWay(), t.CloseIdleConnections)
 	t.upgrades = newHTTPTransport()
 	t.upgrades.DialContext, t.upgrades.TLSClientConfig = t.connect, &tls.Config{ServerName: host}
 	t.requests = newHTTPTransport()
