@@ -145,7 +145,7 @@ func TestMCPToolsReportToNestedMiddlewares(t *testing.T) {
 }
 
 func TestMCPAcceptsOnlyCodingsThatCanBeRead(t *testing.T) {
-	for offered, want := range map[string]string{"br, GZIP;q=0.5, zstd": "GZIP;q=0.5", "gzip, deflate": "gzip, deflate", "br": "identity", "*": "identity"} {
+	for offered, want := range map[string]string{"br, GZIP;q=0.5, zstd": "gzip;q=0.5", "gzip, deflate": "gzip, deflate", "br": "identity", "*": "gzip, deflate, identity"} {
 		var seen string
 		r := mcpPost("/mcp", mcpSearch, "Accept-Encoding", offered, "Botbudget-Call", "mine")
 		before := r.Header.Clone()

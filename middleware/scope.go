@@ -12,6 +12,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/answer"
 	"github.com/botbudget/botbudget/middleware/internal/body"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
+	"github.com/botbudget/botbudget/middleware/internal/coding"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/page"
 	"github.com/botbudget/botbudget/middleware/internal/pass"
@@ -69,6 +70,7 @@ func (p *policy) openScope(req *request.Request, caller *identify.Caller, v *ver
 	cache := &v.match.rule.cache
 	s.cacheControl = cache.DefaultFor(&s.request, caller.Credentialed)
 	cache.Rewrite(&s.request)
+	askForReadable(&s.request, req, v)
 	switch {
 	case req.Call != nil && !req.Call.Housekeeping:
 		s.openCall()
@@ -76,6 +78,26 @@ func (p *policy) openScope(req *request.Request, caller *identify.Caller, v *ver
 		s.messages = body.Watch(&s.request)
 	}
 	return s
+}
+
+// askForReadable keeps the answer to r out of codings in which a failure could hide.
+func askForReadable(r *http.Request, req *request.Request, v *verdict) {
+	// gRPC's status is in a trailer, which is never compressed. gRPC-Web and Connect
+	// streams put theirs in a frame, whose coding has a field of its own.
+	if req.RPC.HasTrailers() {
+		return
+	}
+	if req.RPC != protocol.NotRPC {
+		coding.Narrow(r, "Grpc-Accept-Encoding")
+		coding.Narrow(r, "Connect-Accept-Encoding")
+	}
+	if r.Header["Accept-Encoding"] == nil {
+		return
+	}
+	isAsset := v.match.provisional
+	if req.Call != nil || v.receipt.AwaitsAnswer || !isAsset && coding.CallsAPI(r) {
+		coding.Narrow(r, "Accept-Encoding")
+	}
 }
 
 // close cleans up after the handler.

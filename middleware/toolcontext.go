@@ -3,11 +3,11 @@ package middleware
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"net/http"
 	"sync"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/middleware/internal/mcp"
 )
 
 // callField ties a request's header to its scope, within this process.
@@ -45,7 +45,10 @@ func (c toolContext) Value(key any) any {
 // openCall readies an MCP call for its handler, until closeCall.
 func (s *scope) openCall() {
 	s.callID = rand.Text()
-	s.request.Header = mcp.WithReadableAnswer(s.request.Header)
+	s.request.Header = maps.Clone(s.request.Header)
+	if s.request.Header == nil {
+		s.request.Header = http.Header{}
+	}
 	s.request.Header[callField] = []string{s.callID}
 	openCalls.Store(s.callID, s)
 }

@@ -6,6 +6,7 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -165,4 +166,20 @@ func TestWhatIsWrittenForAnonymousCallersHoldsForVisitors(t *testing.T) {
 		passes := g.mint(client, client, client, client, client)
 		assert.Equal(t, c.want, g.served(250, func(i int) *http.Request { return navigation("/", client, passes[i%5]) }), name)
 	}
+}
+
+func TestNoCodingHidesAFailure(t *testing.T) {
+	compressing := func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if strings.Contains(r.Header.Get("Accept-Encoding"), "br") {
+			w.Header().Set("Content-Encoding", "br")
+		}
+		_, _ = io.WriteString(w, `{"error":"wrong"}`)
+	}
+	guesses := anonymous(middleware.Limit{Name: "tries", Quota: 3, Window: time.Hour, Unit: middleware.UnitFailures})
+	asPage := getting("/", "Accept", "text/html,*/*", "Accept-Encoding", "br")
+	assert.Equal(t, 3, newRig(t, guesses, compressing).served(30, asPage))
+
+	asProgram := getting("/", "Accept", "application/json", "Accept-Encoding", "gzip, br")
+	assert.Equal(t, 11, newRig(t, perMinute(100), compressing).served(30, asProgram))
 }

@@ -28,7 +28,7 @@ type Meter struct {
 // The receipt goes to [Meter.Record] if it is the one that stands, and otherwise to
 // [Meter.Cancel].
 func (m *Meter) Charge(req *request.Request, caller *identify.Caller, claim Claim) (r Receipt, _ *refusal.Refusal) {
-	r.retries, r.field, r.awaitsAnswer = claim.Retries, claim.field, claim.awaitsAnswer
+	r.retries, r.field, r.AwaitsAnswer = claim.Retries, claim.field, claim.awaitsAnswer
 	if !claim.Empty() {
 		r.Estimate = claim.Cost
 	}

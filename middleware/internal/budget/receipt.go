@@ -20,12 +20,12 @@ type Receipt struct {
 	Attempt retrybudget.Attempt
 	// Replayed reports that the nonce was used before. Nothing was charged.
 	Replayed bool
+	// AwaitsAnswer says that some limit is owed by the answer, even at the same cost.
+	AwaitsAnswer bool
 	StoreUse
 
 	enforced, trial debit
 	retries         *RetryRule
-	// awaitsAnswer says that some line owes by the answer, even at the same cost.
-	awaitsAnswer bool
 	// field is the members of RateLimit-Policy. shown is the enforced limit that the
 	// RateLimit field describes, and left is its state. Either may be nil.
 	field string

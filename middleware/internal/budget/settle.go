@@ -39,7 +39,7 @@ func (res *Result) owed(l *limits.Line) int64 {
 // the answer.
 func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
 	var use StoreUse
-	if res.Waived || res.Reported || res.Cost != r.Estimate || r.awaitsAnswer {
+	if res.Waived || res.Reported || res.Cost != r.Estimate || r.AwaitsAnswer {
 		use = m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
 	}
 	if !r.countsRetry() || res.Unanswered {

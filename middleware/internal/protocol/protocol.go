@@ -35,6 +35,9 @@ const (
 // AnyRPC stands for a request that is only known to be in one of them.
 const AnyRPC = connectUnary
 
+// HasTrailers reports whether the status of a call is sent apart from its body.
+func (p RPC) HasTrailers() bool { return p == grpc }
+
 // RPCOf tells a request's protocol.
 func RPCOf(r *http.Request) RPC {
 	if r.Method != http.MethodPost {

@@ -34,7 +34,8 @@ func TestPagesAndAssetsKeepTheirCodings(t *testing.T) {
 	front := start(t, func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Asked", r.Header.Get("Accept-Encoding")) })
 	for request, want := range map[string]string{
 		"GET Accept text/html,application/xhtml+xml,*/*;q=0.8": "gzip, br",
-		"GET Accept */*":                                     "gzip, br",
+		"GET Sec-Fetch-Dest script":                          "gzip, br",
+		"GET Accept */*":                                     "gzip",
 		"POST Sec-Fetch-Mode navigate":                       "gzip, br",
 		"POST Accept */*":                                    "gzip",
 		"PUT Content-Type Application/JSON;charset=utf-8":    "gzip",

@@ -39,7 +39,6 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	}
 	setForwarded(r, client, proxied)
 	r.Out.Header.Set(decisionlog.RequestIDField, decisionlog.RequestID(r.In))
-	askForReadable(r.Out)
 	if id, ok := identity.FromContext(r.In.Context()); ok {
 		r.Out.Header.Set(tierField, string(id.Tier))
 		r.Out.Header.Set(callerField, id.Caller)
