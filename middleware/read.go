@@ -74,6 +74,7 @@ func (p *policy) readAsk(req *request.Request, caller *identify.Caller) (ask req
 	ask.Call = p.readCall(req, &ask.Target, caller, facts)
 	if ask.Call != nil {
 		ask.Retry.Operation, ask.Retry.Arguments = ask.Call.Operation, ask.Call.Arguments
+		ask.Retry.Session = r.Header.Get("Mcp-Session-Id")
 		return ask
 	}
 	ask.RPC = protocol.RPCOf(r)

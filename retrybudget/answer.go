@@ -13,13 +13,30 @@ type Answer struct {
 	Arguments uint64
 }
 
-// transient reports a failure that says "not now" rather than "not this".
-func (a Answer) transient() bool {
-	switch a.Status {
-	case http.StatusRequestTimeout, http.StatusLocked, http.StatusTooManyRequests:
-		return a.Failed
+// A fault says whose failure an answer is.
+type fault uint8
+
+const (
+	noFault fault = iota
+	callersFault
+	// servicesFault says "not now" rather than "not this".
+	servicesFault
+	// eitherFault is a failure under a status of success. A tool answers so both when it
+	// is down and when it is misused.
+	eitherFault
+)
+
+func (a Answer) fault() fault {
+	notNow := a.Status == http.StatusRequestTimeout || a.Status == http.StatusLocked || a.Status == http.StatusTooManyRequests
+	switch {
+	case !a.Failed:
+		return noFault
+	case notNow || a.Status >= http.StatusInternalServerError:
+		return servicesFault
+	case a.Status >= http.StatusBadRequest:
+		return callersFault
 	}
-	return a.Failed && a.Status >= http.StatusInternalServerError
+	return eitherFault
 }
 
 // FailedStatus reports whether a status is a failure. These are not, because

@@ -16,9 +16,9 @@ type Attempt struct {
 
 	caller  uint64
 	beganAt moment
-	// outage is the key of the run of the service's own failures that the request
-	// follows, or zero. longPoll says that the last of them was slow to come.
-	outage   uint64
+	// follows is the key of the run of failures that the request follows, or zero.
+	// longPoll says that the last of them was the service's own, and slow to come.
+	follows  uint64
 	longPoll bool
 	payment  payment
 }
@@ -31,9 +31,9 @@ const (
 	byCredit
 	// byWaiting is for a marked retry that waited as a refusal told it to.
 	byWaiting
-	// byBackoff is for a marked retry soon after the service's own failure.
+	// byBackoff is for a retry soon after the service failed a first attempt.
 	byBackoff
-	// excused is for one that left the service time to recover.
+	// excused is for one that left the service time to recover, or left its session.
 	excused
 )
 
@@ -51,10 +51,14 @@ func (t *Tracker) Classify(caller string, r *Request, now time.Time) Attempt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	var key uint64
-	a.Cause, key = t.earlierFailure(&a, r)
-	if last := s.run(key, a.beganAt); last != nil && last.transient {
-		a = a.afterOutage(key, last)
+	past := t.historyOf(&a, r)
+	a.Cause, a.follows = past.cause, past.key
+	switch last := s.run(past.key, a.beganAt); {
+	case last == nil:
+	case a.Cause != "" && (last.allowsSession(r.sessionKey(t.seed)) || last.allowsAnotherLook(a.beganAt)):
+		a.Cause, a.payment = "", excused
+	case last.fault == servicesFault:
+		a = a.afterOutage(last)
 	}
 	firstAttempt := a.Cause == "" && !r.Marked
 	if firstAttempt || a.payment == excused {
@@ -64,37 +68,44 @@ func (t *Tracker) Classify(caller string, r *Request, now time.Time) Attempt {
 	if known := s.callers.find(a.caller); known != nil {
 		state = *known
 	}
-	return a.paidFrom(state, r.Marked)
+	return a.paidFrom(state, r.Marked, past.failures)
 }
 
-// earlierFailure returns the Cause that earlier failures give, and the key of the run that
-// the request follows, or zero.
-func (t *Tracker) earlierFailure(a *Attempt, r *Request) (Cause, uint64) {
+// A history is what earlier failures say of a request.
+type history struct {
+	cause Cause
+	// key is that of the run that the request follows, or zero.
+	key uint64
+	// failures is how many times in a row the very same request is known to have failed.
+	failures uint8
+}
+
+func (t *Tracker) historyOf(a *Attempt, r *Request) history {
 	s, now := t.shard(a), a.beganAt
 	if s.isQuiet(now) {
-		return "", 0
+		return history{}
+	}
+	var failures uint8
+	repeatKey, _ := r.repeatKey(t.seed, a.caller)
+	if same := s.run(repeatKey, now); same != nil {
+		failures = same.length
 	}
 	endpointKey := r.endpointKey(t.seed, a.caller)
-	endpoint := s.run(endpointKey, now)
-	if endpoint != nil && endpoint.length >= RunLength {
-		return CauseLoop, endpointKey
+	switch endpoint := s.run(endpointKey, now); {
+	case endpoint != nil && endpoint.length >= RunLength:
+		return history{cause: CauseLoop, key: endpointKey, failures: failures}
+	case failures > 0:
+		return history{cause: CauseRepeat, key: repeatKey, failures: failures}
+	case r.Marked && endpoint != nil && now < endpoint.endedAt.add(backoffMemory):
+		return history{key: endpointKey}
 	}
-	if key, ok := r.repeatKey(t.seed, a.caller); ok {
-		if same := s.run(key, now); same != nil && same.length > 0 {
-			return CauseRepeat, key
-		}
-	}
-	if r.Marked && endpoint != nil && now < endpoint.endedAt.add(backoffMemory) {
-		return "", endpointKey
-	}
-	return "", 0
+	return history{}
 }
 
 // afterOutage judges a retry of the service's own failure by how soon it comes.
-func (a Attempt) afterOutage(key uint64, last *run) Attempt {
+func (a Attempt) afterOutage(last *run) Attempt {
 	now := a.beganAt
 	calmAt := min(last.endedAt, now).add(calm) // the wall clock may have stepped back
-	a.outage = key
 	switch {
 	case now >= calmAt:
 		a.Cause = ""
@@ -110,7 +121,7 @@ func (a Attempt) afterOutage(key uint64, last *run) Attempt {
 }
 
 // paidFrom finds what in the caller's state covers a retry.
-func (a Attempt) paidFrom(state callerState, marked bool) Attempt {
+func (a Attempt) paidFrom(state callerState, marked bool, failures uint8) Attempt {
 	if a.Cause == "" {
 		// Waiting excuses only the marker. If it excused repeating what fails,
 		// a loop that is always at its quota would never be shed.
@@ -121,35 +132,50 @@ func (a Attempt) paidFrom(state callerState, marked bool) Attempt {
 		a.Cause = CauseDeclared
 	}
 	switch {
-	case marked && a.Early > 0 && state.backoffs > 0:
+	case a.isBackoff(state.backoff, marked, failures):
 		a.payment = byBackoff
-	case state.hasCredit(a.beganAt):
+	case state.credit.balance(creditPeriod(a.beganAt)) >= wholeRetry:
 		a.payment = byCredit
 	}
 	return a
 }
 
+// isBackoff reports whether the caller's failed first attempts pay for a retry.
+func (a Attempt) isBackoff(backoff purse, marked bool, failures uint8) bool {
+	left := backoff.balance(backoffPeriod(a.beganAt))
+	afterOutage := a.Early > 0
+	switch {
+	case failures > mostBackoffs:
+		return false
+	case marked:
+		return (afterOutage || a.Cause == CauseDeclared) && left >= wholeRetry
+	}
+	// One request that is repeated with no marker may be a loop, and has the floor. Many
+	// at once would not fit in it.
+	return afterOutage && failures > 0 && left > backoffPerFailure
+}
+
 // Admitted records an attempt that will be served, and spends what pays for it. Retries
 // that were classified together can overdraw the credit; later first attempts repay that.
 func (t *Tracker) Admitted(a *Attempt) {
-	if a.payment == unpaid && a.outage == 0 {
+	if a.payment == unpaid && a.follows == 0 {
 		return
 	}
 	s, now := t.shard(a), a.beganAt
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.noteRetryOfOutage(a)
+	s.noteRetry(a)
 	state := s.callers.find(a.caller)
 	if state == nil {
 		return
 	}
 	switch a.payment {
 	case byCredit:
-		state.spend(now)
+		state.credit.spend(creditPeriod(now))
 	case byWaiting:
 		state.redeemRefusal()
 	case byBackoff:
-		state.backoffs -= min(state.backoffs, 1)
+		state.backoff.spend(backoffPeriod(now))
 	}
 }
 
@@ -159,7 +185,10 @@ func (t *Tracker) Refused(a *Attempt, wait time.Duration) {
 	s, now := t.shard(a), a.beganAt
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.noteRetryOfOutage(a)
+	s.noteRetry(a)
+	if last := s.run(a.follows, now); last != nil {
+		last.refusedAt = now
+	}
 	if wait == 0 {
 		return
 	}
@@ -170,11 +199,11 @@ func (t *Tracker) Refused(a *Attempt, wait time.Duration) {
 	state.noteRefusal(now.add(wait), now)
 }
 
-// noteRetryOfOutage keeps a wait true after the wall clock stepped back, and lets one
+// noteRetry keeps a wait true after the wall clock stepped back, and lets one
 // slow failure excuse one retry.
-func (s *shard) noteRetryOfOutage(a *Attempt) {
+func (s *shard) noteRetry(a *Attempt) {
 	now := a.beganAt
-	last := s.run(a.outage, now)
+	last := s.run(a.follows, now)
 	if last == nil {
 		return
 	}

@@ -51,6 +51,8 @@ type Request struct {
 	// Arguments is a hash that is the same for a repeat of the operation. It takes the
 	// place of IdempotencyKey. It is zero if it is not known yet.
 	Arguments uint64
+	// Session names the session that the request is in, if its protocol has them.
+	Session string
 }
 
 // RequestOf describes r, with no Operation.
@@ -90,6 +92,14 @@ func (r *Request) repeatKey(seed maphash.Seed, caller uint64) (key uint64, ok bo
 		return mix(seed, caller, r.Method, r.hostName(), r.Path, r.Query, r.Operation, r.IdempotencyKey), true
 	}
 	return 0, false
+}
+
+// sessionKey is zero only for a request outside a session.
+func (r *Request) sessionKey(seed maphash.Seed) uint32 {
+	if r.Session == "" {
+		return 0
+	}
+	return uint32(maphash.String(seed, r.Session)) | 1
 }
 
 func (r *Request) endpointKey(seed maphash.Seed, caller uint64) uint64 {

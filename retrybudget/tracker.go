@@ -22,10 +22,10 @@ const (
 	// memory is how long a failure or a refusal is remembered.
 	memory = 10 * time.Minute
 
-	// calm is how long after the service's own failure a repeat stops counting.
+	// calm is the pause after which a repeat of the service's own failure stops counting.
 	calm = 5 * time.Second
 	// backoffMemory is how long such a failure explains a marked retry whose
-	// request cannot be recognised.
+	// request cannot be recognised, and the longest that it pays for backoff.
 	backoffMemory = time.Minute
 
 	shardCount        = 16
@@ -101,20 +101,35 @@ func (t *Tracker) Served(a *Attempt, r *Request, answer Answer, ratio float64, n
 	}
 }
 
+// Unanswered records that an attempt that was admitted got no answer from the service, as
+// when its client timed out. That is no failure, but clients retry it like one.
+func (t *Tracker) Unanswered(a *Attempt, now time.Time) {
+	s := t.shard(a)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.allowBackoff(a, momentOf(now))
+}
+
 // reward gives the caller what an answer earns it.
 func (s *shard) reward(a *Attempt, answer Answer, ratio float64, now moment) {
-	firstAttempt := a.Cause == ""
+	if answer.fault() == servicesFault {
+		s.allowBackoff(a, now)
+	}
 	// The caller put right what was wrong, such as a missing token or payment.
 	corrected := a.Cause == CauseRepeat && a.Early == 0 && a.payment != excused && !answer.Failed
 	switch {
-	case firstAttempt && (ratio > 0 || answer.transient()):
-		state := s.callers.findOrAdd(a.caller, now)
-		state.earn(int32(max(min(ratio, 1), 0)*wholeRetry+0.5), now)
-		if answer.transient() && a.payment == unpaid {
-			state.allowBackoff(now)
-		}
+	case a.Cause == "" && ratio > 0:
+		s.callers.findOrAdd(a.caller, now).credit.earn(int32(min(ratio, 1)*wholeRetry+0.5), creditPeriod(now))
 	case corrected:
-		s.callers.findOrAdd(a.caller, now).earn(wholeRetry, now)
+		s.callers.findOrAdd(a.caller, now).credit.earn(wholeRetry, creditPeriod(now))
+	}
+}
+
+// allowBackoff pays for the retries of a first attempt. A retry earns none, or it would
+// pay for the next.
+func (s *shard) allowBackoff(a *Attempt, now moment) {
+	if a.Cause == "" && a.payment == unpaid {
+		s.callers.findOrAdd(a.caller, now).backoff.earn(backoffPerFailure, backoffPeriod(now))
 	}
 }
 
@@ -123,7 +138,7 @@ func (t *Tracker) recordRuns(a *Attempt, r Request, answer Answer, now moment) {
 	s := t.shard(a)
 	var failure run
 	if answer.Failed {
-		failure = run{beganAt: a.beganAt, endedAt: now, length: 1, transient: answer.transient()}
+		failure = run{beganAt: a.beganAt, endedAt: now, length: 1, fault: answer.fault(), session: r.sessionKey(t.seed)}
 	}
 	learnedLate := answer.Arguments != 0 && r.Arguments == 0 && !r.Repeatable && r.Operation != ""
 	if learnedLate {
@@ -133,7 +148,7 @@ func (t *Tracker) recordRuns(a *Attempt, r Request, answer Answer, now moment) {
 	if key, ok := r.repeatKey(t.seed, a.caller); ok {
 		s.record(key, failure, now)
 		same := s.run(key, now)
-		unseenRepeat = learnedLate && same != nil && same.length > 1
+		unseenRepeat = learnedLate && same != nil && same.length > retriesPerFailure
 	}
 	// The service's own outage must not make new requests look like a loop.
 	if answer.Status >= http.StatusInternalServerError && !unseenRepeat {
@@ -160,18 +175,13 @@ func (s *shard) run(key uint64, now moment) *run {
 func (s *shard) record(key uint64, failure run, now moment) {
 	r := s.run(key, now)
 	switch {
-	case failure == run{}:
+	case failure.fault == noFault:
 		if r != nil {
 			r.length = 0
 		}
-		return
 	case r == nil:
-		r = s.runs.findOrAdd(key, now)
+		*s.runs.findOrAdd(key, now) = failure
 	default:
-		failure.beganAt = max(failure.beganAt, r.beganAt)
-		if failure.length > 0 {
-			failure.length = min(r.length+1, RunLength)
-		}
+		*r = r.followedBy(failure)
 	}
-	*r = failure
 }

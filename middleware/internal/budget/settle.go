@@ -42,7 +42,14 @@ func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
 	if res.Waived || res.Reported || res.Cost != r.Estimate || r.AwaitsAnswer {
 		use = m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
 	}
-	if !r.countsRetry() || res.Unanswered {
+	if !r.countsRetry() {
+		return use
+	}
+	if res.Unanswered {
+		wasServed := res.Status != 0
+		if wasServed {
+			m.Retries.Unanswered(&r.Attempt, m.Now())
+		}
 		return use
 	}
 	at := req.Now
