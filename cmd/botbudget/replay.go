@@ -9,13 +9,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/accesslog"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/robots"
 	"github.com/botbudget/botbudget/middleware/configfile"
@@ -107,7 +104,7 @@ func (c *replayCommand) writePolicy(report *replay.Report) error {
 }
 
 func (c *replayCommand) config() (cfg replay.Config, err error) {
-	cfg.Thorough = c.Suggest != ""
+	cfg.PolicyFile, cfg.Thorough = c.Config, c.Suggest != ""
 	if cfg.Window = c.Window; c.Window <= 0 {
 		return cfg, errors.New("--window must be a positive duration, such as 5m")
 	}
@@ -150,106 +147,6 @@ func sameFile(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
-// logFiles are the logs of one replay.
-type logFiles struct {
-	sources []accesslog.Source
-	files   []*os.File
-	infos   []os.FileInfo
-}
-
-func (l *logFiles) open(paths []string, stdin io.Reader) error {
-	if len(paths) == 0 {
-		paths = []string{"-"}
-	}
-	for i, path := range paths {
-		if path == "-" {
-			if slices.Contains(paths[:i], path) {
-				return errors.New("standard input is named twice")
-			}
-			l.sources = append(l.sources, accesslog.Source{Name: "standard input", Reader: stdin})
-			continue
-		}
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		l.files = append(l.files, f)
-		switch info, err := f.Stat(); {
-		case err != nil:
-			return err
-		case info.IsDir():
-			return fmt.Errorf("%s is a folder; name the logs in it", path)
-		case l.has(info):
-			return fmt.Errorf("%s is named twice, which would double its traffic", path)
-		default:
-			l.infos = append(l.infos, info)
-		}
-		l.sources = append(l.sources, accesslog.Source{Name: path, Reader: f})
-	}
-	return nil
-}
-
-// setFormat gives every log the layout of --format, if there is one.
-func (l *logFiles) setFormat(text *string) error {
-	if text == nil {
-		return nil
-	}
-	format, err := accesslog.ParseFormat(*text)
-	if err != nil {
-		return fmt.Errorf("--format: %w", err)
-	}
-	for i := range l.sources {
-		l.sources[i].Format = format
-	}
-	return nil
-}
-
-func (l *logFiles) has(info os.FileInfo) bool {
-	return slices.ContainsFunc(l.infos, func(other os.FileInfo) bool { return os.SameFile(info, other) })
-}
-
-func (l *logFiles) close() {
-	for _, f := range l.files {
-		_ = f.Close()
-	}
-}
-
-// size returns the bytes to be read, or -1 if a pipe makes that unknown.
-func (l *logFiles) size() (total int64) {
-	for _, info := range l.infos {
-		if !info.Mode().IsRegular() {
-			return -1
-		}
-		total += info.Size()
-	}
-	if len(l.infos) < len(l.sources) || total == 0 {
-		return -1
-	}
-	return total
-}
-
-// showProgress draws a bar as the sources are read, if w is a terminal.
-func (l *logFiles) showProgress(w io.Writer) (clearBar func()) {
-	if !isTerminal(w) {
-		return func() {}
-	}
-	bar := progressbar.NewOptions64(l.size(),
-		progressbar.OptionSetWriter(w), progressbar.OptionSetDescription("replaying"), progressbar.OptionShowBytes(true),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
-	for i := range l.sources {
-		l.sources[i].Reader = io.TeeReader(l.sources[i].Reader, progress{bar})
-	}
-	return func() { _ = bar.Finish() }
-}
-
-// progress hides the bar's errors: a live log may outgrow its size.
-type progress struct{ bar *progressbar.ProgressBar }
-
-func (p progress) Write(b []byte) (int, error) {
-	_ = p.bar.Add(len(b))
-	return len(b), nil
 }
 
 func isTerminal(stream any) bool {

@@ -13,6 +13,8 @@ entryPoints:
   # this entry point, which can. Keep it on loopback.
   botbudget:
     address: 127.0.0.1:8182
+    # Otherwise each request is logged and counted twice.
+    observability: {accessLogs: false, metrics: false}
     forwardedHeaders:
       trustedIPs: [127.0.0.1]
       notAppendXForwardedFor: true

@@ -63,11 +63,21 @@ func (e *Entry) setEnding(rest string) string {
 			break
 		}
 		e.Forwarded, e.Duration = v.text[fieldForwarded], v.duration()
-		// Traefik writes "-" for every request unless it is told to keep the header.
-		e.NoUserAgent = l.name == formatTraefikCLF && e.UserAgent == ""
+		if l.name == formatTraefikCLF {
+			e.Referer, e.UserAgent = unlessRedacted(e.Referer), unlessRedacted(e.UserAgent)
+			// Traefik writes "-" for every request unless it is told to keep the header.
+			e.NoUserAgent = e.UserAgent == ""
+		}
 		return l.name
 	}
 	return formatCombined
+}
+
+func unlessRedacted(header string) string {
+	if header == redacted {
+		return ""
+	}
+	return header
 }
 
 // agentElsewhere reports whether another quoted field is more like a User-Agent

@@ -14,13 +14,16 @@ const (
 	formatCombined = "combined"
 
 	commonTime = "02/Jan/2006:15:04:05 -0700"
+
+	// minCutLine is what a line has left, after syslog's header, if it was cut at 1,024 bytes.
+	minCutLine = 896
 )
 
-// parseCommon reads a line of this form, which may be cut after the status, and
-// returns the name of its format, or "" and perhaps why.
+// parseCommon reads a line of this form, which may be cut after the status or, if
+// it is long, within the request. It returns the format's name, or "" and perhaps why.
 //
 //	[vhost] client ident user [time] "request" status bytes ["referer" "agent" ...]
-func parseCommon(line string, e *Entry) (format, why string) {
+func (p *parser) parseCommon(line string, e *Entry) (format, why string) {
 	// Quotes in a user name are escaped, so it cannot imitate this mark.
 	who, rest, found := strings.Cut(line, `] "`)
 	open := strings.LastIndexByte(who, '[')
@@ -33,7 +36,14 @@ func parseCommon(line string, e *Entry) (format, why string) {
 	}
 	request, rest := cutQuoted(rest)
 	status, rest := cutField(rest)
-	if len(status) != 3 || digits(status) < 0 {
+	switch {
+	case len(status) < 3 && rest == "" && len(line) >= minCutLine:
+		method, target := cutField(request)
+		target, _ = cutField(target)
+		request, status = method+" "+target+" HTTP/", ""
+	case status == "-1": // HAProxy sent no answer
+		status = ""
+	case len(status) != 3 || digits(status) < 0:
 		return "", ""
 	}
 	*e = Entry{Time: at, Status: digits(status)}
@@ -45,9 +55,16 @@ func parseCommon(line string, e *Entry) (format, why string) {
 	if size != "-" && size != "" {
 		e.Bytes = count(size)
 	}
+	if isHAProxyCLF(rest) {
+		p.haproxy.readCLF(request, rest, e)
+		return formatHAProxyCLF, ""
+	}
 	// A quote where the size should be means that the log has none.
 	if format = e.setTail(rest); format == "" || strings.HasPrefix(size, `"`) && digits(strings.Trim(size, `"`)) < 0 {
 		return "", misplacedAgent
+	}
+	if format == formatTraefikCLF && asksBotbudget(line) {
+		return "", subrequest
 	}
 	return format, ""
 }
@@ -68,7 +85,7 @@ func (e *Entry) setClient(who string) {
 	if e.Addr = parseAddr(e.Client); e.Addr.IsValid() {
 		return
 	}
-	// A journal or a container runtime may have put its own words first.
+	// A tool may have put words first that nothing marks as a prefix.
 	if before, _, found := strings.Cut(who, " - "); found {
 		client := before[strings.LastIndexByte(before, ' ')+1:]
 		if addr := parseAddr(client); addr.IsValid() {

@@ -4,7 +4,8 @@
 // It tells the formats apart line by line, or takes a [Format]. Formats are
 // data: text ones are templates (layouts.go), and JSON keys, W3C columns and
 // template variables share one table of names (names.go). A log may be
-// compressed, and in Docker's wrapper. Every line is accounted for in [Stats],
+// compressed, in a container runtime's wrapper (wrapper.go), and have a collector's
+// words before each line (prefix.go). Every line is accounted for in [Stats],
 // and memory does not grow with the number of lines.
 package accesslog
 
@@ -52,14 +53,18 @@ func (e *Entry) FromUnixSocket() bool { return e.Client == "unix:" || e.Client =
 // A Source is one log, with the name that messages call it by.
 type Source struct {
 	Name   string
-	Reader io.Reader
-	Format *Format // nil to tell each line's format by its looks
+	Reader io.Reader // if it can seek, its first lines are read twice
+	Format *Format   // nil to tell each line's format by its looks
 }
 
 // Stats accounts for the lines read so far: Lines = Entries + Blank + Skipped.
-// W3C directives count as blank, and a line that Docker split counts once.
+// W3C directives count as blank, a line that was split counts once, and one that
+// stands for several counts as those.
 type Stats struct {
 	Lines, Entries, Blank, Skipped int64
+	// Subrequests counts those of Skipped that record a proxy's own requests. The
+	// others are unreadable.
+	Subrequests int64
 	// Late counts the entries that could not be put in order, and were given
 	// the time of one near them: those later than the window, and single ones
 	// more than a day from the lines on both sides.

@@ -8,16 +8,24 @@ import (
 const (
 	formatJSON        = "json"
 	formatTraefikJSON = "traefik-json"
+	formatEnvoyJSON   = "envoy-json"
 	formatW3C         = "w3c"
 	formatCloudFront  = "cloudfront"
 
 	// maxColumns bounds a #Fields line.
 	maxColumns = 256
+
+	// redacted is what Traefik logs for a header that it is told to hide.
+	redacted = "REDACTED"
+	// statusCallerLeft is how most logs, and the middleware, say that a caller did not wait
+	// for the answer. An Application Load Balancer has a status of its own for that.
+	statusCallerLeft, albCallerLeft = 499, 460
 )
 
 // makers names a format by a key or column that only it has.
 var makers = map[string]string{
 	"DownstreamStatus": formatTraefikJSON, "EdgeResponseStatus": "cloudflare", "x-edge-location": formatCloudFront,
+	"response_flags": formatEnvoyJSON,
 }
 
 // parseKeyed reads a flat JSON object by the names of its members.
@@ -26,10 +34,17 @@ func parseKeyed(line string, e *Entry) (format, why string) {
 		return "", "the JSON is cut short, or takes several lines: "
 	}
 	var v values
+	var duration string // each server has its own unit for this key
 	format = formatJSON
 	for name, value := range members(line) {
-		if value[0] == '{' || value[0] == '[' {
+		if value[0] == '{' || value[0] == '[' || value == `"`+redacted+`"` {
 			continue
+		}
+		if marksSubrequest(name, value) {
+			return "", subrequest
+		}
+		if name == "duration" {
+			duration = value
 		}
 		if maker, found := makers[name]; found {
 			format = maker
@@ -46,6 +61,9 @@ func parseKeyed(line string, e *Entry) (format, why string) {
 		default:
 			v.set(m, unescapeHex(value))
 		}
+	}
+	if format == formatEnvoyJSON {
+		v.put(fieldMillis, jsonText(duration))
 	}
 	missing := v.lacks()
 	if missing == "" && !v.logged[fieldStatus] {
@@ -135,6 +153,9 @@ func (v *values) finish(name string, e *Entry) (format, why string) {
 	}
 	if fault := v.fill(e); fault != "" {
 		return "", "it looks like " + name + ", but " + fault + ": "
+	}
+	if name == formatALB && e.Status == albCallerLeft {
+		e.Status = statusCallerLeft
 	}
 	return name, ""
 }

@@ -56,6 +56,14 @@ var samples = []sample{
 	{"haproxy", "d", haproxyLine + `{nginx/1.26} "GET /a?b=c HTTP/1.1"`},
 	{"haproxy", "arhfd", `Mar  1 10:00:00 edge haproxy[812]: ` + haproxyLine + `{example.com|` + hops + `|` + agent + `|` + referer + `} {text/html} ` +
 		`"GET https://example.com/a?b=c HTTP/2.0" 0/0/0/0/0 example.com/TLSv1.3/x`},
+	{"haproxy", "hd", haproxyLine + `"GET example.com/a?b=c HTTP/1.1"`},
+	{"haproxy-clf", "d", commonStart + clfEnding},
+	{"haproxy-clf", "arfd", commonStart + clfEnding + `"example.com" "` + hops + `" "` + agent + `" "` + referer + `" "text/html"`},
+	{"envoy-json", "ahfd", `{":authority":"example.com","bytes_sent":512,"downstream_remote_address":"192.0.2.1:51234","duration":250,"method":"GET",` +
+		`"response_code":200,"response_flags":"-","route_name":null,"start_time":"2026-03-01T10:00:00.000Z","user-agent":"` + agent +
+		`","x-envoy-origin-path":"/a?b=c","x-forwarded-for":"` + hops + `"}`},
+	{"envoy-json", "ahd", `{"authority":"example.com","bytes_sent":"512","downstream_remote_address":"192.0.2.1:51234","duration":"250","method":"GET",` +
+		`"path":"/a?b=c","response_code":"200","response_flags":"-","start_time":"2026-03-01T10:00:00.000Z","user_agent":"` + agent + `"}`},
 	{"envoy", "ahfd", `[2026-03-01T10:00:00.000Z] "GET /a?b=c HTTP/2" 200 - 0 512 250 249 "` + hops + `,192.0.2.1" "` + agent + `" "0a-1b" "example.com" "10.0.0.5:80"`},
 	{"istio", "ahfd", `[2026-03-01T10:00:00.000Z] "GET /a?b=c HTTP/2" 200 - via_upstream - "-" 0 512 250 249 "` + hops + `" "` + agent +
 		`" "0a-1b" "example.com" "10.0.0.5:80" outbound|80||web 10.0.0.2:4000 10.0.0.2:8080 192.0.2.1:51234 - default`},
@@ -145,7 +153,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		`[{"ip":"192.0.2.1"}]`:                                                  "JSON array",
 		iisFields + "2026-03-01 10:00:00 GET /":                                 "as many fields",
 		"#Fields: date time cs-method cs-uri\n2026-03-01 10:00:00 GET /":        "#Fields lacks the client's address",
-		strings.Join(strings.Split(inDocker(combinedLine, 40), "\n")[:2], "\n"): "Docker split",
+		strings.Join(strings.Split(inDocker(combinedLine, 40), "\n")[:2], "\n"): "runtime split",
 		zstdMagic + "\x00\xa0\x01\x00\x00":                                      "window size exceeded",
 	} {
 		_, err := drain(t, readerOf(log))
@@ -193,6 +201,7 @@ func FuzzLayouts(f *testing.F) {
 	for _, s := range samples {
 		f.Add(s.log)
 		f.Add(inDocker(s.log, 90))
+		f.Add(inCRI(prefixes[len(s.log)%len(prefixes)]+s.log, 90))
 	}
 	f.Add(inZstd(f, combinedLine))
 	f.Fuzz(func(t *testing.T, log string) {

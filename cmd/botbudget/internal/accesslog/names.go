@@ -27,26 +27,26 @@ const (
 	fieldMillis
 	fieldNanos
 	fieldTimeTaken // seconds if it has a point, as CloudFront's does; else IIS's milliseconds
-	fieldCaptures  // HAProxy's
 	fieldCount
 )
 
 // fieldNames lists what logs call each field, best first: nginx's variables,
-// the keys that people give them in JSON, Traefik's and Cloudflare's keys, and
-// W3C's columns in lower case.
+// the keys that people give them in JSON, the keys of Traefik, Cloudflare and
+// Envoy, and W3C's columns in lower case.
 var fieldNames = [fieldCount]string{
-	fieldClient:     "remote_addr ClientAddr ClientIP c-ip client_ip clientip remote_ip remoteIp remote_address remoteAddr client_addr realip_remote_addr ip client",
+	fieldClient: "remote_addr ClientAddr ClientIP c-ip client_ip clientip remote_ip remoteIp remote_address remoteAddr " +
+		"client_addr realip_remote_addr downstream_remote_address ip client",
 	fieldClientPort: "client_and_port",
 	fieldForwarded: "http_x_forwarded_for proxy_add_x_forwarded_for request_X-Forwarded-For ClientHost x_forwarded_for x-forwarded-for " +
 		"cs(x-forwarded-for) forwarded_for xff",
-	fieldTime:      "msec StartUTC StartLocal EdgeStartTimestamp time_iso8601 time_local @timestamp timestamp time ts EdgeEndTimestamp",
+	fieldTime:      "msec StartUTC StartLocal EdgeStartTimestamp time_iso8601 time_local @timestamp timestamp time ts EdgeEndTimestamp start_time",
 	fieldDate:      "date",
 	fieldRequest:   "request request_line",
 	fieldMethod:    "request_method RequestMethod ClientRequestMethod cs-method method http_method",
-	fieldTarget:    "request_uri RequestPath ClientRequestURI cs-uri url",
+	fieldTarget:    "request_uri RequestPath ClientRequestURI cs-uri x-envoy-origin-path url",
 	fieldPath:      "uri document_uri ClientRequestPath cs-uri-stem path request_path",
 	fieldQuery:     "args query_string cs-uri-query query request_query",
-	fieldHost:      "http_host RequestHost ClientRequestHost x-host-header cs-host cs(host) vhost host server_name",
+	fieldHost:      "http_host RequestHost ClientRequestHost x-host-header cs-host cs(host) vhost :authority authority host server_name",
 	fieldStatus:    "status DownstreamStatus EdgeResponseStatus sc-status status_code response_status response_code",
 	fieldBytes:     "body_bytes_sent DownstreamContentSize EdgeResponseBodyBytes EdgeResponseBytes sc-bytes bytes_sent bytes size",
 	fieldReferer:   "http_referer request_Referer ClientRequestReferer cs(referer) http_referrer referer referrer",
@@ -56,7 +56,6 @@ var fieldNames = [fieldCount]string{
 	fieldMillis:    "duration_ms",
 	fieldNanos:     "Duration",
 	fieldTimeTaken: "time-taken",
-	fieldCaptures:  "captured_headers",
 }
 
 // A meaning is what a name in a log stands for.

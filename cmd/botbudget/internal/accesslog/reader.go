@@ -79,10 +79,10 @@ func (r *Reader) open() error {
 	sources := r.waiting
 	r.waiting = nil
 	for _, s := range sources {
-		if err := s.open(); err != nil {
+		if err := s.start(); err != nil {
 			return err
 		}
-		if s.n > 0 {
+		if s.n > 0 || s.parked {
 			r.active = append(r.active, s)
 		}
 	}
@@ -108,16 +108,7 @@ func (r *Reader) pull() error {
 		return io.EOF
 	}
 	s := r.active[0]
-	next := &s.ahead[0]
-	late := s.correctStrayTime()
-	if next.Time.Before(r.clock) {
-		next.Time, late = r.clock, true
-	}
-	if late {
-		r.stats.Late++
-	}
-	r.held.push(next)
-	if err := s.advance(); err != nil {
+	if err := r.step(s); err != nil {
 		return err
 	}
 	if s.n == 0 {
@@ -129,4 +120,21 @@ func (r *Reader) pull() error {
 		r.active[i-1], r.active[i] = r.active[i], s
 	}
 	return nil
+}
+
+// step opens a source that is parked, or else holds its next entry.
+func (r *Reader) step(s *source) error {
+	if s.parked {
+		return s.open()
+	}
+	next := &s.ahead[0]
+	late := s.correctStrayTime()
+	if next.Time.Before(r.clock) {
+		next.Time, late = r.clock, true
+	}
+	if late {
+		r.stats.Late++
+	}
+	r.held.push(next)
+	return s.advance()
 }

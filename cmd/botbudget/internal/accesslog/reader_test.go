@@ -144,7 +144,7 @@ func TestMergeIsAStableSort(t *testing.T) {
 			logs = append(logs, strings.ReplaceAll(logAt(seconds...), `"a"`, fmt.Sprintf(`"%d"`, len(logs))))
 			for line := range strings.Lines(logs[len(logs)-1]) {
 				var e Entry
-				parseCommon(line, &e)
+				new(parser).parseCommon(line, &e)
 				want = append(want, e)
 			}
 		}

@@ -30,6 +30,8 @@ type source struct {
 	rank  uint64
 	lines *lineScanner // nil after the last line
 	line  int64
+	// parked says that only horizon is known, and that the log has yet to be opened.
+	parked bool
 
 	ahead [3]record
 	n     int // how many of ahead are filled
@@ -37,8 +39,11 @@ type source struct {
 	horizon  time.Time
 	previous time.Time // of the entry before ahead[0]
 
-	docker unwrapper
-	parser parser
+	wrapper unwrapper
+	parser  parser
+	// repeated is a line that is still to be read repeats times.
+	repeated string
+	repeats  int
 
 	entries      int64
 	firstSkipped string
@@ -47,8 +52,30 @@ type source struct {
 	firstMisplaced string
 }
 
+// start finds the horizon. A log that can be read again is then parked, so that
+// thousands can wait their turn with no buffers.
+func (s *source) start() error {
+	seeker, ok := s.Reader.(io.Seeker)
+	if !ok {
+		return s.open()
+	}
+	offset, err := seeker.Seek(0, io.SeekCurrent)
+	if err != nil { // a pipe
+		return s.open()
+	}
+	scout := source{Source: s.Source, stats: &Stats{Formats: map[string]int64{}}}
+	if err := scout.open(); err != nil {
+		return err
+	}
+	if _, err := seeker.Seek(offset, io.SeekStart); err != nil {
+		return fmt.Errorf("reading %s: %w", s.Name, err)
+	}
+	s.horizon, s.parked = scout.horizon, true
+	return nil
+}
+
 func (s *source) open() (err error) {
-	s.parser.custom = s.Format
+	s.parser.custom, s.parked = s.Format, false
 	if s.lines, err = newLineScanner(s.Reader); err != nil {
 		return fmt.Errorf("reading %s: %w", s.Name, err)
 	}
@@ -63,7 +90,10 @@ func (s *source) advance() error {
 
 func (s *source) fill() error {
 	for s.n < len(s.ahead) && s.lines != nil {
-		if s.lines.Scan() {
+		if s.repeats > 0 {
+			s.repeats--
+			s.parse(s.repeated, len(s.repeated))
+		} else if s.lines.Scan() {
 			s.read(s.lines.Text())
 		} else if err := s.finish(); err != nil {
 			return err
@@ -77,21 +107,28 @@ func (s *source) fill() error {
 	return nil
 }
 
-func (s *source) read(line string) {
+func (s *source) read(raw string) {
 	s.line++
-	size := len(line)
-	line, whole := s.docker.unwrap(trimLine(line))
+	line, whole := s.wrapper.unwrap(raw)
 	if !whole {
 		return
 	}
+	if s.repeated, s.repeats = cutRepeat(line); s.repeats == 0 {
+		s.parse(line, max(len(raw), len(line)))
+	}
+}
+
+// parse counts a whole line, which keeps size bytes alive, and adds its entry.
+func (s *source) parse(line string, size int) {
 	s.stats.Lines++
-	if line == "" || line[0] == '#' && s.parser.columns.readDirective(line) {
+	bare := withoutPrefixes(line)
+	if bare == "" || bare[0] == '#' && s.parser.columns.readDirective(bare) {
 		s.stats.Blank++
 		return
 	}
 	r := &s.ahead[s.n]
-	*r = record{rank: s.rank + uint64(s.line), size: max(size, len(line))} //nolint:gosec // a count
-	format, why := s.parser.parse(line, &r.Entry)
+	*r = record{rank: s.rank + uint64(s.line), size: size} //nolint:gosec // a count
+	format, why := s.parser.parse(line, bare, &r.Entry)
 	if format == "" {
 		s.skip(why, line)
 		return
@@ -104,6 +141,10 @@ func (s *source) read(line string) {
 
 func (s *source) skip(why, line string) {
 	s.stats.Skipped++
+	if why == subrequest {
+		s.stats.Subrequests++
+		return
+	}
 	if why == misplacedAgent {
 		if s.misplaced++; s.misplaced == 1 {
 			s.firstMisplaced = fmt.Sprintf("line %d: %s", s.line, printable(why+line[:min(len(line), maxShown)]))
@@ -131,10 +172,10 @@ func (s *source) finish() error {
 	case err != nil:
 		return fmt.Errorf("reading %s after line %d: %w", s.Name, s.line, err)
 	}
-	for _, piece := range s.docker.pieces {
+	for _, piece := range s.wrapper.pieces {
 		if len(piece) > 0 {
 			s.stats.Lines++
-			s.skip("the rest of this line, which Docker split, is missing: ", string(piece))
+			s.skip("the rest of this line, which the container runtime split, is missing: ", string(piece))
 		}
 	}
 	switch {

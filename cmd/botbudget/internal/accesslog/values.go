@@ -31,6 +31,9 @@ func (v *values) set(m meaning, text string) {
 	}
 }
 
+// put sets a field that a format has in one place only.
+func (v *values) put(f field, text string) { v.set(meaning{field: f, rank: 1}, text) }
+
 // lacks names the first thing that replay needs and the log has no field for.
 func (v *values) lacks() string {
 	switch has := &v.logged; {

@@ -104,7 +104,14 @@ func (r *Report) changeAnswer() Answer {
 		a.say("To refuse fewer people, raise the limits under \"Which limits would refuse\", or give browsers budgets of their own with visitor_secrets.")
 	}
 	for _, c := range all.Changes {
-		a.say("%s", strings.TrimSpace(c.Why+" "+effectOf(c.Effect)+" "+c.BehindAuth)).YAML = c.YAML
+		text := strings.TrimSpace(c.Why + " " + effectOf(c.Effect) + " " + c.BehindAuth)
+		if c.Guard != "" {
+			text = "Add the guard " + c.Guard + ". " + text
+		}
+		a.say("%s", text)
+	}
+	if r.capacityOnTrial {
+		a.say("Your capacity has mode: shadow, so it sheds nothing even when the policy enforces. Remove that once in_flight is right.")
 	}
 	if len(all.Changes) == 0 {
 		a.say("No rule was found that would refuse more without refusing people.")
@@ -123,37 +130,14 @@ func (r *Report) changeAnswer() Answer {
 	if all.Requests < r.Requests {
 		a.say("Rules were sought and tried on a busy stretch of %v requests only, from %s to %s UTC. --suggest FILE uses the whole log.",
 			all.Requests, all.From.Format(toTheMinute), all.To.Format(toTheMinute))
-	} else if r.Suggested == "" && len(all.Changes) > 0 {
-		a.say("--suggest FILE writes your policy with these changes.")
 	}
+	r.sayPolicy(&a)
 	return a
 }
 
 func effectOf(e *advice.Effect) string {
 	if e == nil {
-		return "A log cannot show the effect of passes or capacity, so try them in shadow mode."
+		return "A log cannot show the effect of passes or capacity, so watch them in shadow mode before you enforce."
 	}
 	return fmt.Sprintf("Replayed, it refuses %s more requests, and %s more of people's.", number(e.MoreRefused), number(max(e.MorePeopleRefused, 0)))
-}
-
-// WriteSuggested writes the policy at from, or the default one if that is "", with
-// the advice applied. The report then says so.
-func (r *Report) WriteSuggested(from, to string) error {
-	edit := r.Advice.Edit
-	if err := edit.Write(from, to); err != nil {
-		return err
-	}
-	r.Suggested = to
-	r.Answers = r.answers()
-	a := &r.Answers[len(r.Answers)-1]
-	if len(r.Advice.Changes) == 0 {
-		a.say("Wrote %s, which changes nothing.", to)
-		return nil
-	}
-	a.say("Wrote %s with these changes. It would refuse %v requests in place of %v, and %v of people's in place of %v. New guards have the policy's mode.",
-		to, r.Refused+r.Advice.Together.MoreRefused, r.Refused, r.People.Refused+r.Advice.Together.MorePeopleRefused, r.People.Refused)
-	if edit.PassKey != "" {
-		a.say("The secret for passes is in %s, beside it. Keep that out of version control.", edit.PassKey)
-	}
-	return nil
 }

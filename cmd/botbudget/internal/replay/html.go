@@ -22,22 +22,24 @@ func (r *Report) WriteHTML(w io.Writer) error {
 	}
 	type figure struct{ Label, Value, Detail string }
 	return page.Execute(w, struct {
-		CSS      template.CSS
-		Span     string
-		Figures  []figure
-		Answers  []Answer
-		Remarks  []string
-		Charts   []template.HTML
-		Sections []section
+		CSS       template.CSS
+		Span      string
+		Headlines []string
+		Figures   []figure
+		Answers   []Answer
+		Remarks   []string
+		Charts    []template.HTML
+		Sections  []section
 	}{
-		CSS: chart.CSS, Span: r.span(), Answers: r.Answers, Remarks: r.remarks(), Sections: r.sections(),
+		CSS: chart.CSS, Span: r.span(), Headlines: r.headlines(),
+		Answers: r.Answers, Remarks: r.remarks(), Sections: r.sections(),
 		Charts: []template.HTML{r.tierChart().HTML(), r.kindChart().HTML()},
 		Figures: []figure{
 			{"Requests", number(r.Requests), "in " + number(r.Lines) + " lines"},
 			{"Would be refused", number(r.Refused), percent(r.Refused, r.Requests) + " of requests"},
 			{"People refused", number(r.People.Refused), percent(r.People.Refused, r.People.Requests) + " of their requests"},
 			{"Retries", number(r.Retries), percent(r.Retries, r.Requests) + " of requests"},
-			{"Unreadable lines", number(r.Skipped), percent(r.Skipped, r.Lines) + " of lines"},
+			{"Unreadable lines", number(r.unreadable()), percent(r.unreadable(), r.Lines) + " of lines"},
 		},
 	})
 }

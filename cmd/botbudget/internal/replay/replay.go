@@ -6,6 +6,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -24,6 +25,9 @@ type Config struct {
 	// Policy is the policy to try. Its modes, store, resolvers, observer and
 	// clock are not used. The zero value is the default policy.
 	Policy middleware.Config
+	// PolicyFile is the file that Policy was loaded from, or "" for the default policy.
+	// The report shows its text with the suggested changes.
+	PolicyFile string
 	// Window is how far out of order lines may be; see [accesslog.NewReader].
 	Window time.Duration
 	// Robots, if set, is the robots.txt to hold bots to.
@@ -54,7 +58,7 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	}
 	stats := reader.Stats()
 	if stats.Entries == 0 {
-		return nil, nothingToReplay(sources)
+		return nil, nothingToReplay(sources, stats)
 	}
 	r := t.report(stats)
 	adviser := advice.Adviser{
@@ -63,6 +67,8 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	if r.Advice, err = adviser.Advise(ctx); err != nil {
 		return nil, err
 	}
+	r.policyName = printable(cmp.Or(cfg.PolicyFile, "the default policy"))
+	r.proposal = propose(r.Advice.Edit, cfg.PolicyFile)
 	r.Answers = r.answers()
 	return r, nil
 }
@@ -84,10 +90,13 @@ func (t trial) Refuses(entry *accesslog.Entry) bool {
 
 func (t trial) Close() { t.engine.close() }
 
-func nothingToReplay(sources []accesslog.Source) error {
+func nothingToReplay(sources []accesslog.Source, stats accesslog.Stats) error {
 	which := "every log"
 	if len(sources) == 1 {
 		which = sources[0].Name
+	}
+	if stats.Subrequests > 0 {
+		return fmt.Errorf("%s has only requests that the proxy or CDN made itself, and none of callers", which)
 	}
 	return fmt.Errorf("%s is empty or has only blank lines; replay reads %s", which, accesslog.KnownFormats)
 }

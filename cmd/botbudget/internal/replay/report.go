@@ -25,12 +25,22 @@ type Report struct {
 	Suggested string `json:"suggested_policy,omitempty"`
 	// dominant is the address that sent most of the log, if one did.
 	dominant string
+	// policyName is what sentences call the policy that was tried.
+	policyName string
+	proposal   proposal
+	// capacityOnTrial says that the policy's capacity has a shadow mode of its own.
+	capacityOnTrial bool
+
+	// Recorded is what did happen. All else is what the policy would do.
+	Recorded Recorded `json:"recorded"`
 
 	// Lines is Requests + Blank + Skipped.
 	Lines    int64 `json:"lines"`
 	Requests int64 `json:"requests"`
 	Blank    int64 `json:"blank"`
 	Skipped  int64 `json:"skipped"`
+	// Subrequests are the Skipped lines that record a proxy's own requests.
+	Subrequests int64 `json:"subrequests,omitempty"`
 	// Late and NotHTTP are among the Requests.
 	Late         int64            `json:"late"`
 	NotHTTP      int64            `json:"not_http"`
@@ -75,6 +85,8 @@ type Report struct {
 	// Notes says what the figures cannot show.
 	Notes []string `json:"notes,omitempty"`
 }
+
+func (r *Report) unreadable() int64 { return r.Skipped - r.Subrequests }
 
 // A Line is a line of a log.
 type Line struct {

@@ -151,7 +151,10 @@ func (r *Report) span() string {
 // remarks accounts for the lines, and then gives the notes.
 func (r *Report) remarks() []string {
 	all := []string{fmt.Sprintf("Lines: %s. Requests: %s (not HTTP: %s). Blank: %s. Unreadable: %s.",
-		number(r.Lines), number(r.Requests), number(r.NotHTTP), number(r.Blank), number(r.Skipped))}
+		number(r.Lines), number(r.Requests), number(r.NotHTTP), number(r.Blank), number(r.unreadable()))}
+	if r.Subrequests > 0 {
+		all[0] += " Skipped as requests that the proxy or CDN made itself: " + number(r.Subrequests) + "."
+	}
 	if l := r.FirstSkipped; l != nil {
 		all = append(all, fmt.Sprintf("First unreadable line, %s:%d: %s", l.File, l.Line, l.Text))
 	}

@@ -72,6 +72,7 @@ func (t *tally) add(entry *accesslog.Entry, d *middleware.Decision, size int) {
 	r.Tiers[id.Tier]++
 	r.Kinds[id.Kind]++
 	r.Outcomes[d.Outcome]++
+	r.Recorded.add(entry)
 	if entry.NotHTTP {
 		r.NotHTTP++
 	}
@@ -154,9 +155,11 @@ func (t *tally) hasOwnLimits(route string, tier identity.Tier) bool {
 func (t *tally) report(stats accesslog.Stats) *Report {
 	r := t.totals
 	r.Lines, r.Blank, r.Skipped, r.Late, r.Formats = stats.Lines, stats.Blank, stats.Skipped, stats.Late, stats.Formats
-	if first := stats.FirstSkipped; stats.Skipped > 0 {
+	r.Subrequests = stats.Subrequests
+	if first := stats.FirstSkipped; first.Line > 0 {
 		r.FirstSkipped = &Line{File: first.Name, Line: first.Line, Text: first.Text}
 	}
+	r.capacityOnTrial = t.policy.Capacity.InFlight > 0 && t.policy.Capacity.Mode == middleware.Shadow
 	r.Timeline = t.timeline.list()
 	for cause, n := range t.causes {
 		r.Limits = append(r.Limits, LimitRefusals{cause, n})

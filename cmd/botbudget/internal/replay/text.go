@@ -13,14 +13,13 @@ const textWidth = 96
 // WriteText writes the report for a terminal. Control characters are escaped.
 func (r *Report) WriteText(w io.Writer) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, "Replay of %s\n%s of %s requests (%s) would be refused.\n",
-		r.span(), number(r.Refused), number(r.Requests), percent(r.Refused, r.Requests))
+	fmt.Fprintf(out, "Replay of %s\n%s\n", r.span(), strings.Join(r.headlines(), "\n"))
 	for _, a := range r.Answers {
 		fmt.Fprintf(out, "\n%s\n", a.Question)
 		for _, p := range a.Paragraphs {
 			wrap(out, "  ", p.Text)
 			if p.YAML != "" {
-				fmt.Fprintf(out, "\n    %s\n\n", strings.ReplaceAll(strings.TrimSpace(p.YAML), "\n", "\n    "))
+				fmt.Fprintf(out, "\n    %s\n\n", strings.ReplaceAll(strings.Trim(p.YAML, "\n"), "\n", "\n    "))
 			}
 		}
 	}

@@ -40,6 +40,9 @@ type Change struct {
 	// Kind is "login", "failing-path", "expensive-path", "robots" or "swarm".
 	Kind string `json:"kind"`
 	Why  string `json:"why"`
+	// Guard names the guard that the change adds, if it adds one.
+	Guard string `json:"guard,omitempty"`
+	// YAML holds the keys that it adds.
 	YAML string `json:"yaml"`
 	// BehindAuth says what the change loses behind forward-auth, if anything.
 	BehindAuth string `json:"behind_auth,omitempty"`
@@ -87,7 +90,7 @@ func (a *Adviser) Advise(ctx context.Context) (*Advice, error) {
 	if a.Swarm {
 		a.addSwarm(advice)
 	}
-	candidates := found.candidates(len(a.Policy.VisitorSecrets) > 0 || a.Swarm)
+	candidates := found.candidates()
 	if len(candidates) == 0 {
 		return advice, nil
 	}
@@ -118,7 +121,7 @@ func (a *Adviser) try(ctx context.Context, advice *Advice, c candidate, base Eff
 			together = together.minus(base)
 		}
 		change = Change{Kind: c.kind, Why: c.why, YAML: policyfile.Edit{Guards: []middleware.Guard{guard}}.YAML(), Effect: &alone}
-		change.BehindAuth = behindAuth(guard)
+		change.Guard, change.BehindAuth = guard.Name, behindAuth(guard)
 		if together.harms() {
 			change.Effect = &together
 			continue
@@ -174,13 +177,16 @@ func (a *Adviser) addSwarm(advice *Advice) {
 	why := "No limit on an address sees a swarm. Passes tell readers from it, and capacity serves them first when the site is full."
 	if len(a.Policy.VisitorSecrets) == 0 {
 		advice.Edit.PassKey = a.PassKey
-		why += " The key file holds 32 random bytes or more. Rules for T2 alone do not hold a reader with a pass, so name visitor in them too."
 	}
 	if a.Policy.Capacity.InFlight == 0 {
 		advice.Edit.Capacity = true
-		why += " Set in_flight to what the site can work on at once, and then enforce it."
+		why += " The size of capacity is a guess: set in_flight to what the site can work on at once."
 	}
-	if yaml := advice.Edit.YAML(); yaml != "" {
-		advice.Changes = append(advice.Changes, Change{Kind: "swarm", Why: why, YAML: yaml})
+	change := Change{Kind: "swarm", Why: why, YAML: advice.Edit.YAML()}
+	if advice.Edit.Capacity {
+		change.BehindAuth = "Behind botbudget auth capacity does nothing: it needs botbudget proxy or the Go middleware."
+	}
+	if change.YAML != "" {
+		advice.Changes = append(advice.Changes, change)
 	}
 }

@@ -34,9 +34,8 @@ type candidate struct {
 	forms     []middleware.Guard
 }
 
-// candidates takes whether the policy will have a visitor tier.
-func (e *evidence) candidates(visitors bool) (all []candidate) {
-	for _, kind := range [][]candidate{e.logins(), e.failingPaths(), e.expensivePaths(visitors), e.crawlers()} {
+func (e *evidence) candidates() (all []candidate) {
+	for _, kind := range [][]candidate{e.logins(), e.failingPaths(), e.expensivePaths(), e.crawlers()} {
 		all = append(all, kind[:min(len(kind), perKind)]...)
 	}
 	return all
@@ -104,11 +103,7 @@ func (e *evidence) failingPaths() (found []candidate) {
 	return found
 }
 
-func (e *evidence) expensivePaths(visitors bool) (found []candidate) {
-	tiers := []identity.Tier{identity.TierAnonymous}
-	if visitors {
-		tiers = append(tiers, identity.TierVisitor)
-	}
+func (e *evidence) expensivePaths() (found []candidate) {
 	// Time is the better measure, where the log has it.
 	weigh, least, what := func(l load) float64 { return float64(l.time) }, float64(slowPage), "time spent on"
 	if e.pages.time == 0 {
@@ -123,7 +118,7 @@ func (e *evidence) expensivePaths(visitors bool) (found []candidate) {
 			continue
 		}
 		why := fmt.Sprintf("%s has %.0f%% of the %s pages, in %d of %d requests.", s.Key, 100*own/all, what, n, e.pages.requests)
-		when := middleware.Condition{Path: []string{s.Key}, Tier: tiers}
+		when := middleware.Condition{Path: []string{s.Key}, Tier: []identity.Tier{identity.TierAnonymous}}
 		limit := middleware.Limit{Name: "pages", Window: 10 * time.Minute}
 		found = append(found, candidate{"expensive-path", why, limited("expensive", when, limit, 30, 100)})
 	}

@@ -18,7 +18,7 @@ type Edit struct {
 	Guards []middleware.Guard
 	// PassKey, if set, turns on passes with the secret in this file, beside the policy.
 	PassKey string
-	// Capacity adds a capacity in shadow mode, since its size is a guess.
+	// Capacity adds a capacity of a guessed size. Like a guard, it has the policy's mode.
 	Capacity bool
 }
 
@@ -36,7 +36,7 @@ func (e Edit) settings() (lines []string) {
 		lines = append(lines, "visitor_secrets: [{file: "+scalar(e.PassKey)+"}]")
 	}
 	if e.Capacity {
-		lines = append(lines, "capacity: {in_flight: 32, wait: 1s, mode: shadow}")
+		lines = append(lines, "capacity: {in_flight: 32, wait: 1s}")
 	}
 	return lines
 }

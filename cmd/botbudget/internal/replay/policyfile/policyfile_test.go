@@ -38,13 +38,15 @@ func TestEveryLayoutIsKeptAndLoads(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		to := filepath.Join(dir, "new.yaml")
-		require.NoError(t, edit.Write(put(t, dir, "old.yaml", text), to), text)
+		_, err := edit.Write(put(t, dir, "old.yaml", text), to)
+		require.NoError(t, err, text)
 		cfg, err := configfile.Load(to)
 		require.NoError(t, err)
 		require.Len(t, cfg.Guards, 1+strings.Count(text, "old"), text)
 		assert.Equal(t, edit.Guards[0].When.Header, cfg.Guards[len(cfg.Guards)-1].When.Header)
 		assert.Len(t, cfg.VisitorSecrets, 1)
-		assert.Equal(t, middleware.Shadow, cfg.Capacity.Mode)
+		assert.Positive(t, cfg.Capacity.InFlight)
+		assert.Empty(t, cfg.Capacity.Mode, "it follows the policy")
 
 		written, err := os.ReadFile(to)
 		require.NoError(t, err)
@@ -67,7 +69,8 @@ func TestNamedFilesAreFoundAndSpared(t *testing.T) {
 		to := filepath.Join(folder, "new.yaml")
 		var keys []string
 		for range 2 {
-			require.NoError(t, edit.Write(from, to))
+			_, err := edit.Write(from, to)
+			require.NoError(t, err)
 			cfg, err := configfile.Load(to)
 			require.NoError(t, err)
 			assert.Equal(t, []string{secret, secret + "4"}, cfg.InternalTokens)
@@ -78,5 +81,6 @@ func TestNamedFilesAreFoundAndSpared(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotContains(t, string(written), secret)
 	}
-	require.ErrorContains(t, edit.Write(from, token), "the policy reads")
+	_, err := edit.Write(from, token)
+	require.ErrorContains(t, err, "the policy reads")
 }

@@ -16,27 +16,55 @@ import (
 
 const defaultPolicy = "mode: shadow # serves every request; change it to enforce when the refusals look right\n"
 
+// Text returns the policy at from, or the default policy if that is "", with the edit
+// made. It leaves out passes, whose secret only Write creates, so the text loads as it is.
+func (e Edit) Text(from string) (string, error) {
+	e.PassKey = ""
+	if from == "" {
+		return e.apply(defaultPolicy), nil
+	}
+	raw, err := os.ReadFile(from)
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp("", "botbudget-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	if _, err := e.Write(from, filepath.Join(dir, "trial.yaml")); err != nil {
+		return "", err
+	}
+	return e.apply(unixLines.Replace(string(bom.Decode(raw)))), nil
+}
+
+var unixLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // Write writes the policy at from, or the default policy if that is "", with the edit
-// made. Relative paths go on naming the same files. The edit's PassKey is created if
-// it is missing. Nothing is written to the path unless the result loads.
-func (e Edit) Write(from, to string) error {
+// made, and returns its text. Relative paths go on naming the same files. The edit's
+// PassKey is created if it is missing. Nothing is written to the path unless the result loads.
+func (e Edit) Write(from, to string) (string, error) {
 	text, mode := defaultPolicy, fs.FileMode(0o644)
 	if from != "" {
 		raw, err := os.ReadFile(from)
 		if err != nil {
-			return err
+			return "", err
 		}
 		if info, err := os.Stat(from); err == nil {
 			mode = info.Mode().Perm() | 0o200
 		}
 		if text, err = movePaths(string(bom.Decode(raw)), filepath.Dir(from), to); err != nil {
-			return err
+			return "", err
 		}
 	}
-	crlf := strings.Contains(text, "\r\n")
-	if text = e.apply(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)); crlf {
-		text = strings.ReplaceAll(text, "\n", "\r\n")
+	edited := e.apply(unixLines.Replace(text))
+	if strings.Contains(text, "\r\n") {
+		return edited, e.save(strings.ReplaceAll(edited, "\n", "\r\n"), to, mode)
 	}
+	return edited, e.save(edited, to, mode)
+}
+
+func (e Edit) save(text, to string, mode fs.FileMode) error {
 	draft, err := os.CreateTemp(filepath.Dir(to), ".botbudget-*.yaml")
 	if err != nil {
 		return err
