@@ -50,7 +50,7 @@ func signedRequests() ([]side, func(), error) {
 		requests[i], bases[i], signatures[i] = r, []byte(base), value
 	}
 
-	// An unverified request would be anonymous, and refused after its first 20.
+	// An unverified request would be anonymous, and refused after its first 240.
 	handler := m.Handler(ok)
 	return []side{
 		{"botbudget", func() func(int) bool {

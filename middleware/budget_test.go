@@ -15,7 +15,7 @@ import (
 )
 
 func TestRefusalInFull(t *testing.T) {
-	g := newRig(t, middleware.Config{SignupURL: "https://example.com/signup"}, nil)
+	g := newRig(t, middleware.Config{Tiers: tightTiers(), SignupURL: "https://example.com/signup"}, nil)
 	first := g.get("/", client)
 	assert.Equal(t, `"minute";r=19;t=3;a=19;w=3`, first.Header().Get("RateLimit"))
 	require.Equal(t, 19, g.served(19, from(client)))

@@ -12,7 +12,7 @@ import (
 //	T0       600  10,000  100,000
 //	T1       300   6,000   60,000
 //	visitor  300   2,000    8,000
-//	T2        20     600    5,000
+//	T2       240   2,000    5,000
 //
 // T0 also has PerDomain limits of 600, 2,000 and 20,000. T2 has PerPrefix limits
 // of 25 times a caller's and, once [Networks] is set, a PerNetwork limit of

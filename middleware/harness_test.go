@@ -103,6 +103,15 @@ func newRig(t *testing.T, cfg middleware.Config, next http.HandlerFunc) *rig {
 	return g
 }
 
+// tightTiers gives anonymous callers a budget that a few requests spend.
+func tightTiers() map[identity.Tier]middleware.Tier {
+	return map[identity.Tier]middleware.Tier{identity.TierAnonymous: {Limits: []middleware.Limit{
+		{Name: "minute", Quota: 20, Window: time.Minute},
+		{Name: "hour", Quota: 600, Window: time.Hour},
+		{Name: "day", Quota: 5000, Window: 24 * time.Hour},
+	}}}
+}
+
 // perMinute is a policy that gives anonymous callers one limit.
 func perMinute(quota int64) middleware.Config {
 	return anonymous(middleware.Limit{Name: "minute", Quota: quota, Window: time.Minute})

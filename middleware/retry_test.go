@@ -33,12 +33,13 @@ func everyTier(t *testing.T, next http.HandlerFunc) (*rig, map[identity.Tier]fun
 }
 
 func TestTheSixHourIncidentIsThrottled(t *testing.T) {
-	for _, tier := range []identity.Tier{identity.TierAnonymous, identity.TierSigned} {
+	// An unlisted signer has its domain's budget, and then its address's.
+	for tier, most := range map[identity.Tier]int{identity.TierAnonymous: 5_000, identity.TierSigned: 18_000} {
 		g, callers := everyTier(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Cache", "MISS") })
 		require.Equal(t, tier, callers[tier]("/").Identity.Tier)
 		sent := 1
 		for ; callers[tier](fmt.Sprint("/items/", sent)).Code == 200; sent++ {
-			require.Less(t, sent, 10_000, tier)
+			require.Less(t, sent, most, tier)
 			g.clock.Step(time.Second)
 		}
 		assert.Equal(t, middleware.ReasonQuota, g.last().Reason)
@@ -156,7 +157,7 @@ func TestDeadLinksAndPollingAreNoRetries(t *testing.T) {
 
 func TestSigningAfterARefusalIsNoRetry(t *testing.T) {
 	g, callers := everyTier(t, nil)
-	g.served(20, from("203.0.113.8"))
+	g.served(240, from("203.0.113.8"))
 	require.NotEmpty(t, g.get("/", "203.0.113.8").Header().Get("Accept-Signature"))
 	got := callers["T0"]("/")
 	assert.Empty(t, got.Retry)

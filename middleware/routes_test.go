@@ -110,8 +110,8 @@ func TestPageWithAssetsLoads(t *testing.T) {
 		}
 		return request("GET", fmt.Sprintf("/static/%d.png", i), client, "User-Agent", browser)
 	}
-	assert.Equal(t, 41, newRig(t, middleware.Config{}, nil).served(41, page))
-	assert.Equal(t, 20, newRig(t, middleware.Config{DisableBuiltInRoutes: []string{"assets"}}, nil).served(41, page))
+	assert.Equal(t, 41, newRig(t, middleware.Config{Tiers: tightTiers()}, nil).served(41, page))
+	assert.Equal(t, 20, newRig(t, middleware.Config{Tiers: tightTiers(), DisableBuiltInRoutes: []string{"assets"}}, nil).served(41, page))
 }
 
 func TestPageReloadsAfterAnOutage(t *testing.T) {
@@ -204,7 +204,7 @@ func TestRouteFaults(t *testing.T) {
 		{Name: "a", Match: []string{"GET /{x}/b", "/a/{", "", "get /x", "/api/*", "https://a.example/x", "/a//b"}},
 		{Name: "a", Match: []string{"GET /a/{y}"}, Exempt: true, Cost: 2},
 		{Name: "c", Unmetered: []identity.Tier{"T9"}, Deny: []identity.Kind{"bots"}, Mode: "on"},
-		{Name: "d", Match: []string{"/d"}, Cost: 21},
+		{Name: "d", Match: []string{"/d"}, Cost: 241},
 	}},
 		`Routes[0].Match[1] is "/a/{": write a ServeMux pattern`,
 		`Routes[0].Match[2] is empty`,
@@ -219,7 +219,7 @@ func TestRouteFaults(t *testing.T) {
 		`Routes[2].Unmetered[0] is "T9"`,
 		`Routes[2].Deny[0] is "bots"`,
 		`Routes[2].Mode is "on"`,
-		`Routes[3].Cost is 21: it can never fit the limits T2 minute (20 per caller);`,
+		`Routes[3].Cost is 241: it can never fit the limits T2 minute (240 per caller);`,
 		`DisableBuiltInRoutes[0] is "robot"`,
 	)
 }

@@ -78,7 +78,7 @@ func TestPublishedCloudRangesGiveTheDefaultCeiling(t *testing.T) {
 }
 
 func TestAccountsBehindOneAddressAreAllServed(t *testing.T) {
-	g := newRig(t, middleware.Config{Account: apiKeys}, nil)
+	g := newRig(t, middleware.Config{Tiers: tightTiers(), Account: apiKeys}, nil)
 	require.Equal(t, 20, g.served(25, from(client)))
 	assert.Equal(t, 2000, g.served(2000, func(i int) *http.Request { return request("GET", "/", client, "X-Api-Key", fmt.Sprint("key-", i%200)) }))
 	assert.Equal(t, "account:199", g.last().Identity.Caller)
@@ -90,7 +90,7 @@ func TestWholeTierLimitAnswers503(t *testing.T) {
 	got := g.get("/", client)
 	assert.Equal(t, 503, got.Code)
 	assert.Equal(t, problem.TypeReducedCapacity, got.problem(t).Type)
-	assert.Contains(t, got.Header().Get("RateLimit-Policy"), `"minute";q=20;`, "the caller's own limits stay")
+	assert.Contains(t, got.Header().Get("RateLimit-Policy"), `"minute";q=240;`, "the caller's own limits stay")
 }
 
 func TestSelfMadeSignersShareADomainBudget(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 func TestSigningRaisesTheBudget(t *testing.T) {
 	a := newAgent(t)
 	g := newRig(t, a.reachable(middleware.Config{}), nil)
-	assert.Equal(t, 20, g.served(30, from(client)))
+	assert.Equal(t, 240, g.served(250, from(client)))
 	r := g.signed(a, "/", client)
 	assert.Equal(t, 600, g.served(610, func(int) *http.Request { return r }))
 

@@ -82,7 +82,7 @@ func TestAFreshPassDoesNotEscapeADebt(t *testing.T) {
 func TestAPassDoesNotLeadIntoShadowMode(t *testing.T) {
 	g := newRig(t, withPasses(middleware.Config{Mode: middleware.Shadow, Tiers: tiers{identity.TierAnonymous: {Mode: middleware.Enforce}}}), nil)
 	cookie := g.mint(client)[0]
-	require.Equal(t, 300+20, g.served(400, func(int) *http.Request { return navigation("/", client, cookie) }))
+	require.Equal(t, 300+240, g.served(600, func(int) *http.Request { return navigation("/", client, cookie) }))
 }
 
 func TestFreshPassesDoNotHidePagesAsAssets(t *testing.T) {
@@ -142,8 +142,9 @@ func TestAnOfficeHasNothingRefused(t *testing.T) {
 		}
 		return n
 	}
-	without := refused(middleware.Config{})
+	without := refused(middleware.Config{Tiers: tightTiers()})
 	t.Logf("without passes, %d of %d are refused", without, len(day))
 	require.Positive(t, without)
+	require.Zero(t, refused(withPasses(middleware.Config{Tiers: tightTiers()})))
 	require.Zero(t, refused(withPasses(middleware.Config{})))
 }

@@ -56,7 +56,7 @@ guards:
 	assert.NotContains(t, stdout, "\x1b")
 	assert.Regexp(t, `(?s)\n  beta: .*\n  scan: POST /scan.*\n  assets: .*\n  default: `, stdout)
 	for _, want := range []string{
-		"Mode: enforce", "accounts: by API key", "passes: on", "per caller 20/1m, 600/1h, 5,000/1d", "T0: unmetered",
+		"Mode: enforce", "accounts: by API key", "passes: on", "per caller 240/1m, 2,000/1h, 5,000/1d", "T0: unmetered",
 		"the tier's limits; cost 10; mode shadow", "by org 100,000/calendar month", "32 requests at once; others wait up to 1s", "MCP: /mcp",
 	} {
 		assert.Contains(t, stdout, want)

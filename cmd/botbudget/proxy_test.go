@@ -89,7 +89,7 @@ signatures:
 	for name, tc := range map[string]struct{ agent, signedFor, want, policy string }{
 		"string":       {`"https://agent.example"`, "https://api.example.com", signer, `"minute";q=600;`},
 		"unquoted":     {`https://agent.example`, "https://api.example.com", signer, `"minute";q=600;`},
-		"another site": {`"https://agent.example"`, "https://other.example", "T2 ip:127.0.0.1", `"minute";q=20;`},
+		"another site": {`"https://agent.example"`, "https://other.example", "T2 ip:127.0.0.1", `"minute";q=240;`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var fields map[string]string

@@ -32,9 +32,12 @@ func TestReplayMergesFilesAndStandardInput(t *testing.T) {
 	assert.Contains(t, string(html), "a.log:4: nonsense")
 }
 
+const twentyAMinute = "tiers: {T2: {limits: [{name: minute, quota: 20, window: 1m}]}}\n"
+
 func TestReplayPrintsText(t *testing.T) {
 	robots := writeFile(t, "robots.txt", "\ufeffUser-agent: *\r\nDisallow: /a\r\n")
-	status, stdout, stderr := call(t, strings.Repeat(accessLine, 25), "replay", "--robots", robots)
+	policy := writeFile(t, "policy.yaml", "mode: shadow\n"+twentyAMinute)
+	status, stdout, stderr := call(t, strings.Repeat(accessLine, 25), "replay", "--config", policy, "--robots", robots)
 	require.Equal(t, exitOK, status, stderr)
 	assert.Contains(t, stdout, "5 of 25 requests (20.0%) would be refused")
 	assert.Contains(t, stdout, "cannot prove")
@@ -71,7 +74,7 @@ func TestReplayWrongCalls(t *testing.T) {
 
 func TestReplaySuggestsFromStandardInput(t *testing.T) {
 	guesses := strings.Repeat(strings.Replace(accessLine, "GET /a", "POST /wp-login.php", 1), 40)
-	policy, better := writeFile(t, "policy.yaml", "mode: enforce # mine\n"), filepath.Join(t.TempDir(), "better.yaml")
+	policy, better := writeFile(t, "policy.yaml", "mode: enforce # mine\n"+twentyAMinute), filepath.Join(t.TempDir(), "better.yaml")
 	status, stdout, stderr := call(t, guesses, "replay", "--config", policy, "--suggest", better)
 	require.Equal(t, exitOK, status, stderr)
 	assert.Regexp(t, `30\s+requests\s+in\s+place\s+of\s+20`, stdout)

@@ -12,7 +12,7 @@ import (
 	"github.com/botbudget/botbudget/middleware"
 )
 
-func TestUnsignedCallerGetsTwentyRequests(t *testing.T) {
+func TestUnsignedCallerGets240Requests(t *testing.T) {
 	now := time.Now()
 	budget, err := middleware.New(middleware.Config{Mode: middleware.Enforce, Now: func() time.Time { return now }})
 	require.NoError(t, err)
@@ -23,7 +23,7 @@ func TestUnsignedCallerGetsTwentyRequests(t *testing.T) {
 		handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/hello", nil))
 		return w
 	}
-	for range 20 {
+	for range 240 {
 		require.Equal(t, "hello, ip:192.0.2.1 in tier T2\n", get().Body.String())
 	}
 	assert.Equal(t, http.StatusTooManyRequests, get().Code)

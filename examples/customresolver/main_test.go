@@ -17,7 +17,7 @@ func TestOnlyAKnownKeyRaisesTheBudget(t *testing.T) {
 	defer budget.Close()
 	for key, want := range map[string]struct{ body, policy string }{
 		"example-key": {"hello, partner:acme in tier partner\n", `"minute";q=6000;`},
-		"made-up":     {"hello, ip:192.0.2.1 in tier T2\n", `"minute";q=20;`},
+		"made-up":     {"hello, ip:192.0.2.1 in tier T2\n", `"minute";q=240;`},
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/hello", nil)
 		r.Header.Set("Partner-Key", key)

@@ -10,7 +10,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"time"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -22,7 +24,12 @@ func main() {
 }
 
 func run(out io.Writer, store limiter.Store) error {
-	m, err := middleware.New(middleware.Config{Mode: middleware.Enforce, Store: store})
+	small := middleware.Tier{Limits: []middleware.Limit{{Name: "minute", Quota: 20, Window: time.Minute}}}
+	m, err := middleware.New(middleware.Config{
+		Mode:  middleware.Enforce,
+		Store: store,
+		Tiers: map[identity.Tier]middleware.Tier{identity.TierAnonymous: small},
+	})
 	if err != nil {
 		return err
 	}

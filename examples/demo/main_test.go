@@ -19,14 +19,14 @@ func stoppedClock() func() time.Time {
 	return func() time.Time { return now }
 }
 
-func TestSignedAgentGets600WhereOthersGet20(t *testing.T) {
+func TestSignedAgentGets600WhereOthersGet240(t *testing.T) {
 	var out strings.Builder
 	require.NoError(t, run(t.Context(), &out, stoppedClock(), false))
 	for _, want := range []string{
 		`(?m)^signed +verified +T0 +600 +"minute";q=600;w=60 +signer:https://`,
-		`(?m)^forged +bad-signature +T2 +20 +"minute";q=20;w=60 +ip:192.0.2.2$`,
-		`(?m)^unsigned +none +T2 +20 +"minute";q=20;w=60 +ip:192.0.2.3$`,
-		`(?s)HTTP/1.1 429 Too Many Requests\n.*Retry-After: 3\n.*"trust_tier": "T2"`,
+		`(?m)^forged +bad-signature +T2 +240 +"minute";q=240;w=60 +ip:192.0.2.2$`,
+		`(?m)^unsigned +none +T2 +240 +"minute";q=240;w=60 +ip:192.0.2.3$`,
+		`(?s)HTTP/1.1 429 Too Many Requests\n.*Retry-After: 1\n.*"trust_tier": "T2"`,
 		`failing MCP tool 300 times. The tool runs 11 times. Then the model reads:\n\n .*tools/call:deploy.*retry once in 60 s`,
 		`another tool gets: 3 results`,
 	} {

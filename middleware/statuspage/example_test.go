@@ -6,7 +6,9 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"time"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/statuspage"
 )
@@ -17,6 +19,9 @@ func Example() {
 		Mode:    middleware.Shadow,
 		Origins: []string{"https://api.example.com"},
 		Observe: page.Observe,
+		Tiers: map[identity.Tier]middleware.Tier{
+			identity.TierAnonymous: {Limits: []middleware.Limit{{Name: "minute", Quota: 20, Window: time.Minute}}},
+		},
 	})
 	if err != nil {
 		log.Fatal(err)

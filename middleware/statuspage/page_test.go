@@ -34,6 +34,15 @@ type site struct {
 	m     *middleware.Middleware
 }
 
+// tightTiers gives anonymous callers a budget that a few requests spend.
+func tightTiers() map[identity.Tier]middleware.Tier {
+	return map[identity.Tier]middleware.Tier{identity.TierAnonymous: {Limits: []middleware.Limit{
+		{Name: "minute", Quota: 20, Window: time.Minute},
+		{Name: "hour", Quota: 600, Window: time.Hour},
+		{Name: "day", Quota: 5000, Window: 24 * time.Hour},
+	}}}
+}
+
 func newSite(t *testing.T, cfg middleware.Config) *site {
 	s := &site{t: t, clock: time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)}
 	cfg.Now = func() time.Time { return s.clock }
@@ -87,7 +96,7 @@ func (s *site) json() (r report) {
 }
 
 func TestFigures(t *testing.T) {
-	s := newSite(t, middleware.Config{})
+	s := newSite(t, middleware.Config{Tiers: tightTiers()})
 	s.send(6, "/?cache=HIT")
 	s.send(2, "/?cache=MISS&good")
 	s.send(1, "/orders/123?broken")
@@ -240,7 +249,7 @@ func TestFoldedPolicyHoldsEveryRuleOnce(t *testing.T) {
 	}
 	assert.Equal(t, want, got)
 	assert.Equal(t, 1, exemptRows)
-	assert.Regexp(t, `(?s)partly enforcing.*>20 / 1m<`, s.html())
+	assert.Regexp(t, `(?s)partly enforcing.*>240 / 1m<`, s.html())
 }
 
 func TestHandler(t *testing.T) {
@@ -282,7 +291,7 @@ func TestConcurrentUse(t *testing.T) {
 }
 
 func TestOperations(t *testing.T) {
-	s := newSite(t, middleware.Config{MCPPaths: []string{"/mcp"}})
+	s := newSite(t, middleware.Config{Tiers: tightTiers(), MCPPaths: []string{"/mcp"}})
 	assert.NotContains(t, s.html(), "MCP operations")
 	service := s.m.Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for i := range 1000 {

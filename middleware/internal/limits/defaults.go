@@ -20,7 +20,7 @@ var callersPerParty = map[Per]int64{PerPrefix: 25, PerIssuer: PassesPerAddress}
 // numbers are starting values, to be calibrated in shadow mode.
 func Defaults(knowsNetworks bool) []Tier {
 	signed := append(threeWindows(PerCaller, 600, 10_000, 100_000), threeWindows(PerDomain, 600, 2_000, 20_000)...)
-	anonymous := threeWindows(PerCaller, 20, 600, 5_000)
+	anonymous := threeWindows(PerCaller, 240, 2_000, 5_000)
 	if knowsNetworks {
 		anonymous = append(anonymous, builtIn(PerNetwork, "day", 50_000, day))
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/botbudget/botbudget/identity"
 )
 
+const twentyAMinute = "tiers: {T2: {limits: [{name: minute, quota: 20, window: 1m}]}}\n"
+
 const twentyADay = "tiers: {account: {limits: [{name: day, quota: 20, resets: day}]}}\n"
 
 // policyChecks are things that operators ask for. Each holds abuse to its limit, and
@@ -60,7 +62,7 @@ guards: [{name: logins, when: {path: /login}, limits: [{name: tries, quota: 5, w
 		assert.Equal(t, 10, f.as("ann", 30, "/"), "the team's refusals cost its member nothing")
 	},
 	"an office, AI crawlers, blame pages and filters": func(t *testing.T, f *fleet) {
-		f.load(`
+		f.load(twentyAMinute + `
 routes:
   - {name: blame, when: {path: "/*/*/blame/**"}, cost: 10}
   - {name: facets, match: ["GET /search"], when: {query: {filter: "*"}}, cost: 5}
@@ -111,7 +113,7 @@ guards:
 		}
 	},
 	"one bucket for all tiers": func(t *testing.T, f *fleet) {
-		f.load(`guards: [{name: g, when: {path: /render}, limits: [{name: n, quota: 8, window: 1h, per: all}]}]`)
+		f.load(twentyAMinute + `guards: [{name: g, when: {path: /render}, limits: [{name: n, quota: 8, window: 1h, per: all}]}]`)
 		assert.Equal(t, 5, f.as("ann", 5, "/render"))
 		assert.Equal(t, 3, f.send(5, "/render", bob))
 		assert.Equal(t, 17, f.send(30, "/", bob))

@@ -47,7 +47,7 @@ func TestVerdicts(t *testing.T) {
 		want     Verdict
 		sent     int
 	}{
-		"enforcing":           {service: guarded(middleware.Enforce), want: Enforced, sent: 21},
+		"enforcing":           {service: guarded(middleware.Enforce), want: Enforced, sent: 241},
 		"burst too small":     {service: guarded(middleware.Enforce), most: 20, want: Inconclusive, sent: 1},
 		"shadow":              {service: guarded(middleware.Shadow), want: Inconclusive, sent: 1},
 		"shadow, limit given": {service: guarded(middleware.Shadow), expected: problem.Policy{Quota: 20, Window: time.Minute}, want: NotEnforced, sent: 41},

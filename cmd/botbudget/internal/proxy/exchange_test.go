@@ -51,7 +51,8 @@ func (s setup) start(t *testing.T, upstream http.HandlerFunc) *rig {
 	}
 	t.Cleanup(g.back.Close)
 	p, err := proxy.New(middleware.Config{
-		Mode: middleware.Enforce, Logger: slog.New(slog.NewTextHandler(&g.log, nil)),
+		Tiers: tightTiers(),
+		Mode:  middleware.Enforce, Logger: slog.New(slog.NewTextHandler(&g.log, nil)),
 		Routes:  []middleware.Route{{Name: "all", Match: []string{"/"}, Cost: estimate}},
 		Observe: func(_ *http.Request, d middleware.Decision) { g.decisions <- d },
 	}, g.back.URL)

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/proxy"
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -24,7 +25,8 @@ func start(t *testing.T, upstream http.HandlerFunc, trusted ...string) *httptest
 	t.Cleanup(back.Close)
 	now := time.Now()
 	p, err := proxy.New(middleware.Config{
-		Mode: middleware.Enforce, TrustedProxies: trusted,
+		Tiers: tightTiers(),
+		Mode:  middleware.Enforce, TrustedProxies: trusted,
 		Logger: slog.New(slog.DiscardHandler), Now: func() time.Time { return now },
 	}, back.URL)
 	require.NoError(t, err)
@@ -146,6 +148,15 @@ func TestContentTypeIsNotGuessed(t *testing.T) {
 		_, _ = io.WriteString(w, "<html>")
 	}), "/", "")
 	assert.NotContains(t, res.Header, "Content-Type")
+}
+
+// tightTiers gives anonymous callers a budget that a few requests spend.
+func tightTiers() map[identity.Tier]middleware.Tier {
+	return map[identity.Tier]middleware.Tier{identity.TierAnonymous: {Limits: []middleware.Limit{
+		{Name: "minute", Quota: 20, Window: time.Minute},
+		{Name: "hour", Quota: 600, Window: time.Hour},
+		{Name: "day", Quota: 5000, Window: 24 * time.Hour},
+	}}}
 }
 
 func TestUpstreamConnectionsAreReusedUntilTheBudgetEnds(t *testing.T) {

@@ -111,7 +111,7 @@ func TestARuleThatWouldRefuseAPersonIsDropped(t *testing.T) {
 }
 
 func TestRefusalsOfPeopleAreCountedApart(t *testing.T) {
-	r := run(t, Config{}, burst(1, "192.0.2.1", "GET /a.css", 200, firefox)+burst(23, "192.0.2.1", "GET /", 200, firefox)+
+	r := run(t, tight(), burst(1, "192.0.2.1", "GET /a.css", 200, firefox)+burst(23, "192.0.2.1", "GET /", 200, firefox)+
 		burst(50, "192.0.2.2", "GET /", 200, firefox))
 	assert.EqualValues(t, 33, r.Refused)
 	assert.EqualValues(t, 3, r.People.Refused)

@@ -72,8 +72,19 @@ func TestPublicLogsHaveEveryLineAccountedFor(t *testing.T) {
 	}
 }
 
+// tightTiers gives anonymous callers a budget that a few requests spend.
+func tightTiers() map[identity.Tier]middleware.Tier {
+	return map[identity.Tier]middleware.Tier{identity.TierAnonymous: {Limits: []middleware.Limit{
+		{Name: "minute", Quota: 20, Window: time.Minute},
+		{Name: "hour", Quota: 600, Window: time.Hour},
+		{Name: "day", Quota: 5000, Window: 24 * time.Hour},
+	}}}
+}
+
+func tight() Config { return Config{Policy: middleware.Config{Tiers: tightTiers()}} }
+
 func TestRefusalsFollowTheLogsClock(t *testing.T) {
-	r := run(t, Config{}, burst(25, "192.0.2.1", "GET /", 200, firefox)+line(time.Minute, "192.0.2.1", "GET /", 200, firefox))
+	r := run(t, tight(), burst(25, "192.0.2.1", "GET /", 200, firefox)+line(time.Minute, "192.0.2.1", "GET /", 200, firefox))
 	assert.Equal(t, []CallerRefusals{{"ip:192.0.2.1", "T2", "browser", "default", "", "minute", 5}}, r.RefusedCallers)
 	assert.Equal(t, []LimitRefusals{{Cause{"T2", "default", middleware.ReasonQuota, "", "minute", middleware.PerCaller}, 5}}, r.Limits)
 	assert.EqualValues(t, 21, r.Cost)
@@ -89,7 +100,7 @@ func (n noNetwork) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestAnEnforcingPolicyRunsInShadowAndOffline(t *testing.T) {
 	policy := middleware.Config{
 		Mode:        middleware.Enforce,
-		Tiers:       map[identity.Tier]middleware.Tier{"T2": {Mode: middleware.Enforce}},
+		Tiers:       map[identity.Tier]middleware.Tier{"T2": {Mode: middleware.Enforce, Limits: tightTiers()["T2"].Limits}},
 		Routes:      []middleware.Route{{Name: "api", Match: []string{"api.example/v1/"}, Cost: 5, Mode: middleware.Enforce}},
 		Origins:     []string{"https://api.example"},
 		Networks:    middleware.Networks{Ranges: []middleware.NetworkRanges{{Owner: "cloud", URL: "https://127.0.0.1/ranges"}}},
@@ -129,7 +140,7 @@ func TestWhatCountsAsARetry(t *testing.T) {
 
 func TestOddRequestsCountAgainstTheirClient(t *testing.T) {
 	notHTTP := `192.0.2.1 - - [02/Mar/2026:09:00:00 +0000] "\x16\x03\x01" 400 0 "-" "-"` + "\n"
-	r := run(t, Config{}, strings.Repeat(notHTTP, 19)+burst(2, "192.0.2.1", "GET /%zz", 200, firefox)+
+	r := run(t, tight(), strings.Repeat(notHTTP, 19)+burst(2, "192.0.2.1", "GET /%zz", 200, firefox)+
 		burst(20, "a.example", "GET /", 200, firefox)+burst(22, "b.example", "OPTIONS *", 200, firefox))
 	assert.EqualValues(t, 19, r.NotHTTP)
 	assert.Zero(t, r.Retries)

@@ -211,7 +211,7 @@ func TestLogsWithoutCallsAreNotRefusedOnMCPPaths(t *testing.T) {
 		return `at=` + new(testenv.Clock).Now().Format(time.RFC3339) + ` trust_tier=T2 caller=ip:192.0.2.9 outcome=allowed status=200 method=POST path=/mcp ` + rest + "\n"
 	}
 	old, call := "v=1 "+record("variant=unique"), "v=1 "+record("call=mcp operation=tools/call:report")
-	policy := middleware.Config{MCPPaths: []string{"/mcp"}, Routes: []middleware.Route{
+	policy := middleware.Config{Tiers: tightTiers(), MCPPaths: []string{"/mcp"}, Routes: []middleware.Route{
 		{Name: "report", When: &middleware.Condition{Operation: []string{"tools/call:report"}}, Cost: 5},
 	}}
 	for _, c := range []struct {

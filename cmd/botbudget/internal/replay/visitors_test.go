@@ -79,7 +79,7 @@ func TestVisitorsKeepTheirCeiling(t *testing.T) {
 	assert.Contains(t, strings.Join(r.Notes, "\n"), "Not exact: capacity, in_flight of tier T2. ")
 	assert.EqualValues(t, 30-5*3, run(t, Config{Policy: visitorsGet(3)}, log).Refused)
 
-	without := run(t, Config{Policy: middleware.Config{Mode: middleware.Shadow}}, log)
+	without := run(t, Config{Policy: middleware.Config{Mode: middleware.Shadow, Tiers: tightTiers()}}, log)
 	assert.EqualValues(t, 40-21, without.Refused, "one address's budget, and 3 s of refill")
 
 	r = run(t, Config{Policy: visitorsGet(4)}, burst(3, "192.0.2.1", "GET /", 200, firefox))
@@ -88,7 +88,7 @@ func TestVisitorsKeepTheirCeiling(t *testing.T) {
 
 func TestAnExemptionInShadowModeReplaysAsItRuns(t *testing.T) {
 	for mode, want := range map[middleware.Mode]int64{middleware.Enforce: 10, middleware.Shadow: 0} {
-		policy := middleware.Config{Mode: mode, Guards: []middleware.Guard{
+		policy := middleware.Config{Mode: mode, Tiers: tightTiers(), Guards: []middleware.Guard{
 			{Name: "trial", When: middleware.Condition{Path: []string{"/*"}}, Exempt: true, Mode: middleware.Shadow},
 		}}
 		live := startLive(t, policy)
