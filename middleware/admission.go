@@ -57,12 +57,20 @@ func (m *Middleware) AdmitAs(r *http.Request, id identity.Identity) *Admission {
 	return a
 }
 
+// Watch returns a writer for the handler to answer through, in place of w. The request is
+// then treated as [Middleware.Handler] treats it: the answer gets its fields, so do not add
+// [Admission.Header], and is read for its status, failures, type and cache result. Call it
+// once, and only if the request was not refused.
+func (a *Admission) Watch(w http.ResponseWriter) http.ResponseWriter {
+	return a.scope.watch(w, a.request.Call != nil)
+}
+
 // An Answer is how an admitted request ended. The zero Answer is a plain success.
 type Answer struct {
 	_ [0]func()
 
 	// Status is the HTTP status, or the nearest to another protocol's result.
-	// Zero means 200.
+	// Zero means 200. One that was sent through [Admission.Watch] takes its place.
 	Status int
 	// Failed marks a failure that Status does not show, as [MarkFailed] does.
 	Failed bool
@@ -89,11 +97,17 @@ func (a *Admission) Done(ans Answer) {
 	if ans.Failed {
 		MarkFailed(a.scope)
 	}
-	reading := answer.Reading{Status: cmp.Or(ans.Status, http.StatusOK), Cache: ans.Cache}
+	reading := answer.Reading{Status: cmp.Or(ans.Status, http.StatusOK)}
+	content := func() answer.Content { return answer.Content{Type: ans.ContentType, Size: 1} }
+	if writer := &a.scope.writer; writer.ResponseWriter != nil {
+		writer.Returned(reading.Status)
+		reading, content = writer.End(), writer.Content
+	}
+	reading.Cache = cmp.Or(ans.Cache, reading.Cache)
 	if ans.Cost != nil {
 		reading.Cost, reading.HasCost = *ans.Cost, true
 	}
-	a.finish(reading, func() answer.Content { return answer.Content{Type: ans.ContentType, Size: 1} })
+	a.finish(reading, content)
 }
 
 // Refused reports that the request must not be served. It is never true in
@@ -112,7 +126,7 @@ func (a *Admission) Request() *http.Request {
 // Header returns the fields to send, in a new map: the RateLimit fields, a pass for a
 // browser's navigation and, for a refused request, Retry-After and the others that tell
 // a client what to do. Leave them off an answer that a shared cache may store. A route's
-// default Cache-Control depends on the answer, so only [Middleware.Handler] sends it.
+// default Cache-Control depends on the answer, so it needs [Admission.Watch].
 func (a *Admission) Header() http.Header {
 	h := http.Header{}
 	if a.Refused() {

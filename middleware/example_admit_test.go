@@ -40,13 +40,10 @@ func ExampleMiddleware_Admit() {
 			a.Respond(w) // or build your own answer from a.Problem() and a.Header()
 			return
 		}
-		for name, values := range a.Header() { // the RateLimit fields
-			w.Header()[name] = append(w.Header()[name], values...)
-		}
 		answer := middleware.Answer{Status: http.StatusInternalServerError} // stands after a panic
 		defer func() { a.Done(answer) }()
 
-		answer.Status = serve(w, a.Request()) // its context has the identity
+		answer.Status = serve(a.Watch(w), a.Request()) // its context has the identity
 	}
 	for range 2 {
 		handle(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/chat", nil))

@@ -174,7 +174,7 @@ func (a *Admission) serve(next http.Handler, w http.ResponseWriter) {
 		a.finish(writer.End(), writer.Content)
 	}()
 	next.ServeHTTP(writer, served)
-	writer.Returned()
+	writer.Returned(http.StatusOK)
 }
 
 // finish settles a request that was served, and observes it.

@@ -18,13 +18,11 @@ func Middleware(m *middleware.Middleware) echo.MiddlewareFunc {
 				a.Respond(w)
 				return nil
 			}
-			for name, values := range a.Header() {
-				w.Header()[name] = append(w.Header()[name], values...)
-			}
 			answer := middleware.Answer{Status: http.StatusInternalServerError} // stands after a panic
 			defer func() { a.Done(answer) }()
 
 			c.SetRequest(a.Request())
+			c.SetResponse(a.Watch(w))
 			err := next(c)
 
 			// Echo writes the error later, or not at all if the answer has begun.

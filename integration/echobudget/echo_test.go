@@ -49,3 +49,11 @@ func TestErrorAfterTheAnswerBegan(t *testing.T) {
 	assert.Equal(t, http.StatusOK, d.Status)
 	assert.True(t, d.Failed)
 }
+
+func TestBesideHandler(t *testing.T) {
+	adaptertest.RunBesideHandler(t, func(m *middleware.Middleware, h http.Handler) http.Handler {
+		e := echo.New()
+		e.GET("/*", echo.WrapHandler(h), echobudget.Middleware(m))
+		return e
+	})
+}

@@ -2,6 +2,8 @@
 package ginbudget
 
 import (
+	"bufio"
+	"net"
 	"net/http"
 
 	"github.com/gin-gonic/gin"
@@ -18,13 +20,11 @@ func Middleware(m *middleware.Middleware) gin.HandlerFunc {
 			c.Abort()
 			return
 		}
-		for name, values := range a.Header() {
-			c.Writer.Header()[name] = append(c.Writer.Header()[name], values...)
-		}
 		answer := middleware.Answer{Status: http.StatusInternalServerError} // stands after a panic
 		defer func() { a.Done(answer) }()
 
 		c.Request = a.Request()
+		c.Writer = writer{c.Writer, a.Watch(c.Writer)}
 		c.Next()
 
 		answer.Status = c.Writer.Status()
@@ -33,3 +33,35 @@ func Middleware(m *middleware.Middleware) gin.HandlerFunc {
 		}
 	}
 }
+
+// A writer sends gin's output through watched. Gin holds a status back until the body
+// begins, and so does this.
+type writer struct {
+	gin.ResponseWriter
+	watched http.ResponseWriter
+}
+
+func (w writer) WriteHeaderNow() {
+	w.watched.WriteHeader(w.Status())
+	w.ResponseWriter.WriteHeaderNow()
+}
+
+func (w writer) Write(p []byte) (int, error) {
+	if w.Status() != http.StatusOK {
+		w.WriteHeaderNow()
+	}
+	return w.watched.Write(p)
+}
+
+func (w writer) WriteString(s string) (int, error) { return w.Write([]byte(s)) }
+
+func (w writer) Flush() {
+	w.WriteHeaderNow()
+	w.ResponseWriter.Flush()
+}
+
+func (w writer) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return http.NewResponseController(w.watched).Hijack()
+}
+
+func (w writer) Unwrap() http.ResponseWriter { return w.watched }

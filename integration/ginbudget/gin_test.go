@@ -42,3 +42,12 @@ func TestMiddleware(t *testing.T) {
 		return adaptertest.ServeHTTP(t, router)
 	})
 }
+
+func TestBesideHandler(t *testing.T) {
+	gin.SetMode(gin.TestMode)
+	adaptertest.RunBesideHandler(t, func(m *middleware.Middleware, h http.Handler) http.Handler {
+		router := gin.New()
+		router.GET("/*path", ginbudget.Middleware(m), gin.WrapH(h))
+		return router
+	})
+}

@@ -70,7 +70,7 @@ func TestWriterReadsTheAnswerAndPassesItOn(t *testing.T) {
 		for _, part := range c.writes {
 			_, _ = w.Write([]byte(part))
 		}
-		w.Returned()
+		w.Returned(http.StatusOK)
 		require.Equal(t, c.want, w.End(), name)
 		require.Equal(t, stamps{c.want.Status}, stamped, name)
 		require.Equal(t, strings.Join(c.writes, ""), sent.Body.String(), name)

@@ -78,9 +78,8 @@ func (w *Writer) Content() Content {
 	}
 }
 
-// Returned notes that the handler returned, which sends a 200 if nothing else
-// was sent.
-func (w *Writer) Returned() { w.commit(http.StatusOK, nil) }
+// Returned notes that the handler returned, and the status that follows if none was sent.
+func (w *Writer) Returned(status int) { w.commit(status, nil) }
 
 // End returns what the answer was. Call it once, however the handler ended.
 func (w *Writer) End() Reading {
