@@ -183,3 +183,12 @@ func TestNoCodingHidesAFailure(t *testing.T) {
 	asProgram := getting("/", "Accept", "application/json", "Accept-Encoding", "gzip, br")
 	assert.Equal(t, 11, newRig(t, perMinute(100), compressing).served(30, asProgram))
 }
+
+func TestAValueHasOneBucketUnderAllItsNames(t *testing.T) {
+	cfg := anonymous(middleware.Limit{Name: "tries", Quota: 5, Window: time.Hour, By: []string{"query:email|user[email]"}})
+	g := newRig(t, cfg, nil)
+	spellings := []string{"/?email=ann", "/?user[email]=ann", "/?email=ann&user[email]=ann"}
+	assert.Equal(t, 5, g.served(15, func(i int) *http.Request { return request("GET", spellings[i%3], client) }))
+	assert.Equal(t, 0, g.served(1, getting("/?email=decoy&user[email]=ann")))
+	assert.Equal(t, 5, g.served(15, getting("/?user[email]=bob")))
+}

@@ -28,6 +28,8 @@ const (
 
 	maxParts = 4
 	maxName  = 100
+	// maxNames bounds the names under which one part's value may come.
+	maxNames = 8
 )
 
 var (
@@ -55,7 +57,7 @@ const (
 
 type part struct {
 	source source
-	name   string // in plainName's spelling
+	name   string // in plainName's spelling, with "|" between alternatives
 	label  string // as configured
 }
 
@@ -110,26 +112,41 @@ func Compile(faults *fault.List, at fault.Path, by []string, fn func(*http.Reque
 
 func parsePart(text string) (p part, remedy string) {
 	kind, name, named := strings.Cut(text, ":")
-	p = part{source: source(kind), name: plainName(name), label: text}
+	p = part{source: source(kind), label: text}
 	switch p.source {
 	case fromAddr, fromOrg:
 		if named {
 			return p, "write " + fault.Text(kind) + " alone"
 		}
 	case fromHeader, fromQuery, fromCookie, fromForm, fromJSON:
-		if p.name == "" || len(name) > maxName || strings.ContainsFunc(name, isBlank) {
-			return p, "put a name of 1 to 100 bytes, without spaces, after the colon, as in " + fault.Text(kind+":user")
-		}
-		if p.source == fromHeader {
-			if !httpguts.ValidHeaderFieldName(name) {
-				return p, `use a header's name, as in "header:X-User"`
-			}
-			p.name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		}
+		p.name, remedy = parseNames(p.source, name)
+		return p, remedy
 	default:
 		return p, `use "addr", "org", "header:NAME", "query:NAME", "cookie:NAME", "form:NAME" or "json:NAME"`
 	}
 	return p, ""
+}
+
+// parseNames gives a list of alternatives one spelling, whatever their order.
+func parseNames(from source, list string) (plain, remedy string) {
+	names := strings.Split(list, "|")
+	if len(names) > maxNames {
+		return "", `put at most 8 names between "|"`
+	}
+	for i, name := range names {
+		names[i] = plainName(name)
+		if names[i] == "" || len(name) > maxName || strings.ContainsFunc(name, isBlank) {
+			return "", "put a name of 1 to 100 bytes, without spaces, after the colon, as in " + fault.Text(string(from)+":user")
+		}
+		if from == fromHeader {
+			if !httpguts.ValidHeaderFieldName(name) {
+				return "", `use a header's name, as in "header:X-User"`
+			}
+			names[i] = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, "|"), ""
 }
 
 // IsChosenByCaller reports whether a member of a limit's By is a value that callers send.
@@ -149,8 +166,10 @@ func (k *Key) Owners(r *http.Request, id *identity.Identity) ([]string, error) {
 	combinations := 1
 	for _, p := range k.parts {
 		var found values
-		if err := k.read(&found, p, r, id); err != nil {
-			return nil, err
+		for name := range strings.SplitSeq(p.name, "|") {
+			if err := k.read(&found, part{source: p.source, name: name}, r, id); err != nil {
+				return nil, err
+			}
 		}
 		if len(found) == 0 {
 			return nil, nil
