@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/profiles"
+	"github.com/botbudget/botbudget/internal/profiles"
 )
 
 type initCommand struct {

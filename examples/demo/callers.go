@@ -70,6 +70,9 @@ func (c caller) sendUntilRefused(ctx context.Context, client *http.Client, url s
 			b.refusal, err = format(res, body)
 			return b, err
 		}
+		if b.served > 0 {
+			continue // the first answer says why; after many bad signatures, none is checked
+		}
 		if err := json.Unmarshal(body, &b.answer); err != nil {
 			return b, fmt.Errorf("%s: %w", res.Status, err)
 		}

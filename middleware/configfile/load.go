@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/botbudget/botbudget/internal/profiles"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -31,11 +32,27 @@ func LoadWithWarnings(path string) (cfg middleware.Config, warnings []error, err
 	return cfg, d.report.list("warnings"), nil
 }
 
+// Profile returns the starting policy for a kind of site: "website", "api", "mcp" or
+// "forge". It is what "botbudget init" prints, and so is in shadow mode. Each call returns
+// a Config of its own.
+func Profile(name string) (middleware.Config, error) {
+	text, err := profiles.Policy(name)
+	if err != nil {
+		return middleware.Config{}, err
+	}
+	cfg, _, err := decode(name, []byte(text))
+	return cfg, err
+}
+
 func decodeFile(path string) (middleware.Config, *decoder, error) {
 	raw, err := readFile(path, maxPolicyBytes)
 	if err != nil {
 		return middleware.Config{}, nil, fmt.Errorf("reading the policy: %w", err)
 	}
+	return decode(path, raw)
+}
+
+func decode(path string, raw []byte) (middleware.Config, *decoder, error) {
 	var cfg middleware.Config
 	r := &report{file: path}
 	d := newDecoder(filepath.Dir(path), r)

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/profiles"
+	"github.com/botbudget/botbudget/internal/profiles"
 	"github.com/botbudget/botbudget/internal/decisionlog"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/middleware"

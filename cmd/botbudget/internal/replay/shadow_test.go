@@ -92,6 +92,11 @@ func unlistedSigner(t *testing.T, cfg *middleware.Config) *signature.Signer {
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
 func mixedRequest(rng *rand.Rand) *http.Request {
+	if rng.IntN(25) == 0 {
+		looping := httptest.NewRequest(http.MethodGet, origin+"/broken", nil)
+		looping.Header.Set("Account", "loop")
+		return looping
+	}
 	method, target, _ := strings.Cut(pick(rng, "GET /items/1", "GET /items/1?page=2", "GET /a%2Fb//c", "GET /docs/a", "GET /healthz",
 		"GET /app.js", "POST /scan", "OPTIONS /scan", "POST /chat", "POST /chat", "POST /mcp", "POST /mcp", "POST /mcp", "GET /mcp", "DELETE /mcp", "POST /pkg.Svc/Get"), " ")
 	var body io.Reader
@@ -127,6 +132,10 @@ func mixedAnswers(rng *rand.Rand) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/chat" {
 			middleware.ReportCost(r.Context(), rng.Int64N(12))
+		}
+		if r.URL.Path == "/broken" {
+			w.WriteHeader(http.StatusBadRequest)
+			return
 		}
 		w.Header().Set("X-Cache", pick(rng, "", "HIT", "MISS"))
 		switch answer := pick(rng, "200", "200", "200", "200", "200", "200", "404", "429", "500", "error body", "marked"); answer {

@@ -62,6 +62,37 @@ func officeReaders(w *workload) {
 	}
 }
 
+// wikiReader clicks through pages whose styles and scripts have no suffix.
+func wikiReader(w *workload) {
+	b, at := browser(), time.Duration(0)
+	for view := range 200 {
+		w.add(at, b, fmt.Sprint("GET /wiki/Page_", view), "", page, navigation...)
+		w.add(at, b, fmt.Sprint("GET /load.php?only=styles&modules=", view), "", answer{200, "text/css", "p{}"}, "Sec-Fetch-Dest", "style")
+		w.add(at, b, fmt.Sprint("GET /load.php?only=scripts&modules=", view), "", answer{200, "text/javascript", "f()"}, "Sec-Fetch-Dest", "script")
+		w.add(at+second, b, fmt.Sprint("GET /api.php?action=query&titles=", view), "", data, fetch...)
+		at += 1500 * time.Millisecond
+		if view >= 40 {
+			at += w.within(30 * second)
+		}
+	}
+}
+
+// secondFactors has 30 people at one address sign in. The right password gets a page
+// that asks for a code, and so does a wrong one.
+func secondFactors(path, field string) func(*workload) {
+	return func(w *workload) {
+		for person := range 30 {
+			b, at := browser(), w.within(2*minute)
+			login := fmt.Sprintf("%s=p%d&password=x", field, person)
+			if person%4 == 0 {
+				w.add(at, b, "POST "+path, login, page, form...)
+			}
+			w.add(at+10*second, b, "POST "+path, login, page, form...)
+			w.add(at+25*second, b, "POST "+path, "code=123456", redirect, form...)
+		}
+	}
+}
+
 func prefetching(w *workload) {
 	b := browser()
 	for view := range 40 {
@@ -169,6 +200,40 @@ func sdk(w *workload) {
 	}
 }
 
+// parallelSDK makes 30 calls at once each minute. Every fifth batch meets a blip.
+func parallelSDK(w *workload) {
+	c := &client{addr: office, agent: "OpenAI/JS 5.0.0"}
+	for call := range 30 * 30 {
+		batch, at := call/30, w.within(100*time.Millisecond)
+		for try, backoff := range []time.Duration{second / 2, second, 0} {
+			a := data
+			if batch%5 == 0 && at < 1100*time.Millisecond {
+				a = down
+			}
+			header := []string{"Authorization", "Bearer " + apiKey, "X-Stainless-Retry-Count", fmt.Sprint(try)}
+			w.add(n(batch, minute)+at, c, "POST /v1/chat/completions", fmt.Sprintf(`{"n":%d}`, call), a, header...)
+			if a == data {
+				break
+			}
+			at += backoff - w.within(backoff/4+1)
+		}
+	}
+}
+
+// parallelAgents has twelve agents work for 20 minutes. They share a tool that is down for two.
+func parallelAgents(w *workload) {
+	c := &client{addr: office, agent: "node"}
+	for step := range 200 {
+		at, session := n(step, 6*second), []string{"Mcp-Session-Id", fmt.Sprint("session-", step%12)}
+		isDown := at >= 5*minute && at < 7*minute
+		w.add(at, c, "POST /mcp", rpc("tools/call", `{"name":"status","arguments":{}}`), toolResult(isDown), append(session, mcpHeader...)...)
+		for call := range 5 {
+			search := rpc("tools/call", fmt.Sprintf(`{"name":"search","arguments":{"q":"%d-%d"}}`, step, call))
+			w.add(at+w.within(minute), c, "POST /mcp", search, toolResult(false), append(session, mcpHeader...)...)
+		}
+	}
+}
+
 func rpc(method, params string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
 }
@@ -203,24 +268,42 @@ var privateClone = []string{
 	"POST /team/app.git/git-upload-pack", "POST /team/app.git/git-upload-pack",
 }
 
-func clonesAndCI(w *workload) {
+func (w *workload) clone(at time.Duration, objects int) {
 	git, lfs := &client{addr: office, agent: gitAgent}, &client{addr: office, agent: "git-lfs/3.3.0 (GitHub; linux amd64; go 1.19.8)"}
-	clone := func(at time.Duration, objects int) {
-		w.add(at, git, privateClone[0], "", denied, "Git-Protocol", "version=2")
-		for _, line := range privateClone[1:] {
-			w.add(at, git, line, "", binary, "Git-Protocol", "version=2", "Authorization", "Basic Y2k6eA==")
-		}
-		w.add(at, lfs, "POST /team/app.git/info/lfs/objects/batch", `{"operation":"download"}`, data, "Content-Type", "application/vnd.git-lfs+json")
-		for object := range objects {
-			w.add(at+w.within(5*second), lfs, fmt.Sprintf("GET /team/app.git/info/lfs/objects/%064x", object), "", binary)
-		}
+	w.add(at, git, privateClone[0], "", denied, "Git-Protocol", "version=2")
+	for _, line := range privateClone[1:] {
+		w.add(at, git, line, "", binary, "Git-Protocol", "version=2", "Authorization", "Basic Y2k6eA==")
 	}
+	w.add(at, lfs, "POST /team/app.git/info/lfs/objects/batch", `{"operation":"download"}`, data, "Content-Type", "application/vnd.git-lfs+json")
+	for object := range objects {
+		w.add(at+w.within(5*second), lfs, fmt.Sprintf("GET /team/app.git/info/lfs/objects/%064x", object), "", binary)
+	}
+}
+
+func oneClone(w *workload) { w.clone(0, 200) }
+
+func clonesAndCI(w *workload) {
 	for range 20 {
-		clone(w.within(5*second), 50)
+		w.clone(w.within(5*second), 50)
 		w.add(w.within(5*second), &client{addr: office, agent: "curl/8.5.0"}, "GET /team/lib/archive/v1.2.0.tar.gz", "", binary)
 	}
 	for range 300 {
-		clone(w.within(time.Hour), 2)
+		w.clone(w.within(time.Hour), 2)
+	}
+}
+
+// runners has a runner ask for work all day. For an hour, at the same address, one of
+// GitLab's does too and a person watches a job.
+func runners(w *workload) {
+	gitea, gitlab, b := &client{addr: office, agent: "connect-go/1.16.2"}, &client{addr: office, agent: "gitlab-runner 17.5.0"}, browser()
+	for poll := range 43_200 {
+		w.add(n(poll, 2*second), gitea, "POST /api/actions/runner.v1.RunnerService/FetchTask", "", answer{200, "application/proto", ""})
+	}
+	for poll := range 1200 {
+		w.add(n(poll, 3*second), gitlab, "POST /api/v4/jobs/request", "{}", answer{status: http.StatusNoContent})
+	}
+	for poll := range 3600 {
+		w.add(n(poll, second), b, "POST /team/app/actions/runs/7/jobs/0", "{}", data, fetch...)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/profiles"
+	"github.com/botbudget/botbudget/internal/profiles"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"

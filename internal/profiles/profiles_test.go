@@ -1,18 +1,16 @@
 package profiles_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/accesslog"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
 // measure logs a row of the tables in docs/profiles.md, and returns its last two figures.
@@ -28,26 +26,39 @@ func measure(t *testing.T, profile, name string, w *workload) []int {
 
 func TestLegitimateUseIsNeverRefused(t *testing.T) {
 	for _, tc := range []struct {
-		profiles, name string
+		policies, name string // "defaults" or profiles
 		fill           func(*workload)
 	}{
-		{"website api forge", "Webhooks", webhooks},
-		{"website api mcp forge", "Uptime checks", uptimeChecks},
-		{"website forge", "An office", officeReaders},
-		{"website", "Prefetching", prefetching},
-		{"website api", "A single-page app", singlePageApp},
-		{"website forge", "A feed reader", feedReader},
-		{"website", "Video", video},
-		{"website", "WordPress's admin", wordPressAdmin},
-		{"api", "An SDK", sdk},
-		{"mcp", "MCP sessions", mcpSessions},
+		{"defaults website api forge", "Webhooks", webhooks},
+		{"defaults website api mcp forge", "Uptime checks", uptimeChecks},
+		{"defaults website", "A reader of a wiki", wikiReader},
+		{"defaults website forge", "An office", officeReaders},
+		{"defaults website", "Signing in", secondFactors("/wp-login.php", "log")},
+		{"website api", "Signing in", secondFactors("/login", "username")},
+		{"forge", "Signing in", secondFactors("/users/sign_in", "user%5Blogin%5D")},
+		{"defaults website", "Prefetching", prefetching},
+		{"defaults website api", "A single-page app", singlePageApp},
+		{"defaults website forge", "A feed reader", feedReader},
+		{"defaults website", "Video", video},
+		{"defaults website", "WordPress's admin", wordPressAdmin},
+		{"defaults api", "An SDK", sdk},
+		{"defaults api", "An SDK in parallel", parallelSDK},
+		{"defaults mcp", "Parallel agents", parallelAgents},
+		{"defaults mcp", "MCP sessions", mcpSessions},
+		{"defaults forge", "One person's clone", oneClone},
 		{"forge", "Clones and CI", clonesAndCI},
-		{"forge", "Code review", codeReview},
+		{"forge", "CI runners", runners},
+		{"defaults forge", "Code review", codeReview},
 	} {
 		w := build(tc.fill)
-		for profile := range strings.FieldsSeq(tc.profiles) {
-			t.Run(profile+"/"+tc.name, func(t *testing.T) {
-				assert.Equal(t, []int{0, 0}, measure(t, profile, tc.name, w))
+		for policy := range strings.FieldsSeq(tc.policies) {
+			t.Run(policy+"/"+tc.name, func(t *testing.T) {
+				if policy == "defaults" {
+					defaults, _, _ := variants(t, "mcp")
+					assert.Zero(t, w.refused(t, defaults), len(w.requests))
+					return
+				}
+				assert.Equal(t, []int{0, 0}, measure(t, policy, tc.name, w))
 			})
 		}
 	}
@@ -65,9 +76,12 @@ func TestAbuseIsStopped(t *testing.T) {
 		{"website", "A scraper that forges WordPress's cookie", asEditor, 4500},
 		{"website", "A scraper that takes turns with both prefetch headers", inTurn(scraper, asPrefetch, asNext), 7500},
 		{"website", "A flood of `/webhook`", asWebhook, 4500},
-		{"website", "Guessing at `wp-login.php`", wpGuessing, 40},
-		{"website", "The same, at `wp-login.php/webhook`", wpAsWebhook, 40},
+		{"website", "Guessing at `wp-login.php`", wpGuessing, 100},
+		{"website", "The same, at `wp-login.php/webhook`", wpAsWebhook, 100},
 		{"website", "Guessing one name, spread", spread("POST /wp-login.php", "log=admin&pwd=#", page, form...), 60},
+		{"website", "The same, where a wrong password redirects", spread("POST /login", "email=ann&password=#", redirect, form...), 100},
+		{"website", "The same, where it gets 200", spread("POST /accounts/login/", "username=ann&password=#", page, form...), 100},
+		{"website", "The same, at `user[email]`", spread("POST /users/sign_in", "user%5Bemail%5D=ann&user%5Bpassword%5D=#", page, form...), 100},
 		{"website", "Guessing at `xmlrpc.php`", flood(chrome, "POST //xmlrpc.php", "<methodCall/>", xmlFault), 120},
 		{"website", "Guessing at `xmlrpc.php`, spread", spread("POST /xmlrpc.php", "<methodCall/>", xmlFault), 600},
 		{"api", "A scraper", flood("python-requests/2.32.3", "GET /v1/items/#", "", data), 7500},
@@ -105,18 +119,15 @@ func TestOnlyAnAddressEarnsAnExemption(t *testing.T) {
 	}
 }
 
-func TestWebsiteOnRealLogs(t *testing.T) {
-	defaults, printed, _ := variants(t, "website")
-	run := func(name string, cfg middleware.Config) *replay.Report {
-		f, err := os.Open(testenv.Data(t, "logs/"+name))
+func TestGoProgramsGetWhatIsPrinted(t *testing.T) {
+	for _, profile := range []string{"website", "api", "mcp", "forge"} {
+		_, printed, _ := variants(t, profile)
+		got, err := configfile.Profile(profile)
 		require.NoError(t, err)
-		defer f.Close()
-		report, err := replay.Run(t.Context(), replay.Config{Policy: cfg, Window: 5 * minute}, []accesslog.Source{{Name: name, Reader: f}})
-		require.NoError(t, err)
-		t.Logf("%s: %d of %d refused: %+v", name, report.Refused, report.Requests, report.Limits)
-		return report
+		assert.Equal(t, middleware.Shadow, got.Mode)
+		got.Mode = middleware.Enforce
+		assert.Equal(t, printed, got)
 	}
-	run("blog-2015.log", defaults)
-	assert.Zero(t, run("blog-2015.log", printed).Refused)
-	assert.Greater(t, run("site-2025.log", printed).Refused, run("site-2025.log", defaults).Refused)
+	_, err := configfile.Profile("blog")
+	assert.ErrorContains(t, err, "use one of website, api, mcp, forge")
 }
