@@ -23,7 +23,7 @@ type quota struct {
 
 // NewQuotas takes quotas by the name of a limit of the caller's tier, such as
 // "day". The limit of a route or a guard is named after it: "export/day". A quota
-// below 1, or a name that no limit has, replaces nothing.
+// below 1, or a name that no limit has, replaces nothing. The middleware logs such a name.
 func NewQuotas(byName map[string]int64) Quotas {
 	var q Quotas
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(byName))) {

@@ -164,7 +164,7 @@ func (a *Admission) Decision() Decision {
 		Outcome: v.outcome(), Priority: v.entry.priority, Queued: req.Queued,
 		Retry: v.receipt.Attempt.Cause, Estimate: v.receipt.Estimate, Cost: end.cost,
 		Status: end.status, Failed: end.failed, ErrorBody: end.errorBody, Cache: end.cache,
-		Degraded: use.Degraded, StoreLatency: use.Latency,
+		Degraded: use.Degraded, StoreLatency: use.Latency, lookupFailed: a.caller.LookupFailed,
 	}
 	if why := v.refusal; why != nil {
 		d.Reason, d.Guard, d.Wait = why.Reason, why.Guard, why.Wait

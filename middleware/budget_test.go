@@ -36,7 +36,7 @@ func TestRefusalInFull(t *testing.T) {
 	assert.JSONEq(t, `{
 		"type": "https://iana.org/assignments/http-problem-types#quota-exceeded",
 		"title": "Quota exceeded", "status": 429,
-		"detail": "Tier T2 allows 20 requests per minute, 600 requests per hour, 5000 requests per day, for each caller.",
+		"detail": "The anonymous tier allows 20 requests per minute, 600 requests per hour, 5000 requests per day, for each caller.",
 		"violated-policies": ["minute"], "trust_tier": "T2", "axis": "caller",
 		"expires_at": "2026-03-02T09:00:03Z", "agent_action": "WAIT",
 		"because": "`+because+`", "next_step": "`+next+`", "signup_url": "https://example.com/signup",

@@ -47,8 +47,9 @@ type Config struct {
 	InternalTokens []string
 	// Account finds the account that a request's API key or session belongs to.
 	// It returns the zero Account if there is none. It must check the credential:
-	// an unchecked one lets callers mint budgets. An error is logged, and the
-	// request goes on to the next resolver.
+	// an unchecked one lets callers mint budgets. An error means that the
+	// service could not tell. It is logged, and the request goes on to the next
+	// resolver; if it is then refused, see [ReasonLookupFailed].
 	Account func(r *http.Request) (Account, error)
 	// AccountByID finds an account without a request, for [Middleware.Caller] and
 	// for replay. It returns the zero Account if there is none. If it is nil, an
@@ -105,6 +106,8 @@ type Config struct {
 	// XHeaders adds X-RateLimit-Limit, -Remaining and -Reset. This reset is a
 	// Unix time, as most clients of these fields expect.
 	XHeaders bool
+	// CORS says which web pages may read a refusal.
+	CORS CORS
 	// SignupURL is where a refused caller's user can get an account.
 	SignupURL string
 	// RefusalBody replaces the body of a refusal. The status and the other

@@ -83,6 +83,8 @@ type Decision struct {
 	arguments uint64
 	// call is the log's word for the request's protocol.
 	call string
+	// lookupFailed lets replay blame the service, under whichever policy.
+	lookupFailed bool
 }
 
 // An Outcome is what became of a request.
@@ -130,6 +132,9 @@ const (
 	ReasonOverCapacity = refusal.OverCapacity
 	// ReasonTooManyInFlight means that the caller is at its tier's InFlight.
 	ReasonTooManyInFlight = refusal.TooManyInFlight
+	// ReasonLookupFailed means that Config.Account or one of Config.Resolvers failed, and
+	// that the request was then refused for something that an account might be spared.
+	ReasonLookupFailed = refusal.LookupFailed
 )
 
 // A CacheResult says whether a cache spared the origin. It is read from the

@@ -53,6 +53,12 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	if caller.Err != nil {
 		p.callers.Warn(caller.Err)
 	}
+	if caller.Quotas != (identity.Quotas{}) {
+		m.reportUnknownQuotas(p, caller, req.Now)
+	}
+	if caller.LookupFailed && a.verdict.refusal != nil && p.blamesLookup(req, caller, a.verdict.refusal) {
+		a.verdict.refusal = refusalForLookup(a.verdict.refusal.Trial)
+	}
 
 	if a.Refused() {
 		a.ending.status = a.refusalStatus()
@@ -62,6 +68,7 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 		return
 	}
 	a.scope = p.openScope(req, caller, &a.verdict)
+	a.scope.corsSeen = m.corsSeen
 }
 
 // A verdict is a request decided for one caller.

@@ -11,6 +11,7 @@ import (
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/capacity"
+	"github.com/botbudget/botbudget/middleware/internal/cors"
 	"github.com/botbudget/botbudget/middleware/internal/disguise"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
@@ -31,6 +32,7 @@ type Middleware struct {
 	gate      capacity.Gate
 	inFlight  capacity.Counter
 	lookups   *identify.Lookups
+	corsSeen  *cors.Memory
 	log       *slog.Logger
 }
 
@@ -42,6 +44,7 @@ func New(cfg Config) (*Middleware, error) {
 	m := &Middleware{first: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
 	m.meter.Retries = retrybudget.New(retrybudget.Config{})
 	m.meter.Now = cfg.clock()
+	m.corsSeen = cors.NewMemory(cfg.clock())
 	m.meter.Ledger = ledger.New(ledger.Config{
 		Store: cfg.Store, Timeout: cfg.StoreTimeout, NoFallback: cfg.StoreFallback == FallbackNone,
 		MaxCallers: cfg.MaxCallers, Log: m.log, Now: cfg.Now,

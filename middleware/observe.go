@@ -79,6 +79,7 @@ func recordOf(r *http.Request, d *Decision) *decisionlog.Record {
 
 		Cost: d.Cost, Estimate: d.Estimate, Status: int64(d.Status), Retry: string(d.Retry), Cache: string(d.Cache),
 		Failed: d.Failed, ErrorBody: d.ErrorBody, KnownGood: d.KnownGood, Degraded: d.Degraded,
+		LookupFailed: d.lookupFailed,
 	}
 	if id.Addr.IsValid() {
 		record.Addr = id.Addr.String()

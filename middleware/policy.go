@@ -10,6 +10,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
+	"github.com/botbudget/botbudget/middleware/internal/cors"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
@@ -33,6 +34,8 @@ type policy struct {
 	classes []*class
 	guards  []*guard
 	sets    limits.Sets
+	// sparesAccounts and sparesVisitors say, by a guard's name, that it never applies to that tier.
+	sparesAccounts, sparesVisitors map[string]bool
 	// mcpPaths is nil if there are none, and housekeeping if that class is off.
 	mcpPaths     *when.Condition
 	housekeeping *class
@@ -42,6 +45,7 @@ type policy struct {
 	mode         Mode
 	checkReplays bool
 
+	cors        *cors.Policy
 	printer     *refusal.Printer
 	pages       *page.Printer
 	fieldStyle  advertise.Style
@@ -141,12 +145,16 @@ func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
 	c.checkSettings()
 	c.passes = pass.NewOffice(&c.faults, fault.At("VisitorSecrets"), cfg.VisitorSecrets)
 	c.pages = page.NewPrinter(&c.faults, fault.At("RefusalPage"), cfg.RefusalPage)
+	c.setCORS()
 	c.setCapacity()
 	c.addTiers()
 	c.callers = identify.New(&c.faults, c.identitySpec(), lookups)
 	c.addRoutes()
 	c.addMCP()
 	c.addGuards()
+	for i, t := range c.tiers {
+		t.quotaCheck = c.newQuotaCheck(i)
+	}
 	return c.policy, c.faults.Err()
 }
 

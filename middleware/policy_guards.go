@@ -25,6 +25,8 @@ func (c *compiler) addGuards() {
 		c.warnIfUnreached(at.Field("When"), g, &given.When)
 		c.guards = append(c.guards, g)
 	}
+	c.sparesAccounts = c.guardsSparing(identity.TierAccount)
+	c.sparesVisitors = c.guardsSparing(identity.TierVisitor)
 	for i, t := range c.tiers {
 		// The guards treat all of the policy's own routes alike.
 		ordinary := c.guardRules(t, c.classByName[unmatchedRoute])
@@ -36,6 +38,14 @@ func (c *compiler) addGuards() {
 			}
 		}
 	}
+}
+
+func (c *compiler) guardsSparing(tier identity.Tier) map[string]bool {
+	spares := map[string]bool{}
+	for _, g := range c.guards {
+		spares[g.name] = !g.when.MayHoldFor(&identity.Identity{Tier: tier})
+	}
+	return spares
 }
 
 func (c *compiler) guardRules(t *tier, cl *class) []*guardRule {

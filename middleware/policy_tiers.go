@@ -22,6 +22,7 @@ type tier struct {
 	retryRatio float64
 	inFlight   int
 	cache      CachePolicy
+	quotaCheck quotaCheck
 }
 
 func (c *compiler) addTiers() {

@@ -4,25 +4,29 @@ import (
 	"net/http"
 
 	"github.com/botbudget/botbudget/middleware/internal/advertise"
-
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/problem"
 )
 
 // Respond writes the refusal in the caller's own protocol, and does nothing if there is
-// none. Fields that outer handlers set, such as CORS, stay.
+// none. Fields that outer handlers set stay, and it adds those that [CORS] describes.
 func (a *Admission) Respond(w http.ResponseWriter) {
 	if !a.Refused() {
 		return
 	}
 	notice := a.notice()
 	header := a.setRefusalFields(w.Header(), &notice)
+	if consent := a.consent(); consent != nil {
+		consent.Send(w)
+		return
+	}
+	a.policy.cors.Open(w.Header(), a.arrived, a.m.corsSeen)
 	switch req := &a.request; {
 	case req.Call != nil:
-		protocol.RefuseMCP(w, req.Call, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
+		protocol.RefuseMCP(w, req.Call, inProtocol(&notice))
 	case req.RPC != protocol.NotRPC:
-		req.RPC.Refuse(w, a.arrived, protocol.Refusal{Details: notice.Problem(), Wait: notice.Wait})
+		req.RPC.Refuse(w, a.arrived, inProtocol(&notice))
 	case a.policy.refusalBody != nil:
 		contentType, body := a.policy.refusalBody(a.Request(), notice.Problem())
 		header.Set("Content-Type", contentType)
@@ -40,20 +44,30 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 	}
 }
 
+func inProtocol(n *refusal.Notice) protocol.Refusal {
+	return protocol.Refusal{Details: n.Problem(), Wait: n.Wait, Unavailable: n.Reason == ReasonLookupFailed}
+}
+
 // refusalStatus returns the status that a reader of Respond's answer finds.
 func (a *Admission) refusalStatus() int {
 	status := a.verdict.refusal.Status()
 	switch {
+	case a.consent() != nil:
+		return http.StatusNoContent
 	case a.request.Call != nil:
 		return protocol.MCPStatus(a.request.Call, status)
 	case a.request.RPC != protocol.NotRPC:
-		return protocol.RPCStatus
+		return protocol.RPCStatus(a.verdict.refusal.Reason == ReasonLookupFailed)
 	}
 	return status
 }
 
 func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) advertise.Header {
-	header := advertise.NewHeader(h, a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now))
+	var fields advertise.Fields
+	if notice.Reason != ReasonLookupFailed { // the limits that refused may not be this caller's
+		fields = a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now)
+	}
+	header := advertise.NewHeader(h, fields)
 	notice.SetFields(&header)
 	return header
 }
@@ -62,7 +76,10 @@ func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) adve
 func (a *Admission) notice() (n refusal.Notice) {
 	why, rule, caller := a.verdict.refusal, a.verdict.match.rule, &a.caller
 	n.Cause, n.Wait, n.At = why.Cause, why.Wait, a.request.Now
-	n.Tier, n.HasAccount, n.SignupURL = caller.Tier, caller.HasAccount, a.policy.signupURL
+	n.Tier, n.HasAccount = caller.Tier, caller.HasAccount || caller.LookupFailed
+	if a.policy.signupURL != "" && !n.HasAccount && a.policy.accountWouldHelp(&why.Cause) {
+		n.SignupURL = a.policy.signupURL
+	}
 	if rule.class.name != unmatchedRoute {
 		n.Route = rule.class.name
 	}
@@ -76,9 +93,21 @@ func (a *Admission) notice() (n refusal.Notice) {
 		n.RetryCause, n.AfterOutage = attempt.Cause, attempt.Early > 0
 		n.Endpoint, n.RetryRatio = a.endpoint(), a.verdict.receipt.RetryRatio()
 	}
-	n.SigningHelps = why.Limit != nil && why.Limit.SigningHelps && a.policy.callers.SigningOutranks(&caller.Identity)
+	signersGetMore := why.Limit != nil && why.Limit.SigningHelps && why.Reason != ReasonBlocked
+	n.SigningHelps = signersGetMore && a.policy.callers.SigningOutranks(&caller.Identity)
 	if n.SigningHelps && caller.Signature != nil {
 		n.BadSignature = caller.Signature.Reason
 	}
 	return n
+}
+
+// accountWouldHelp reports whether to offer one. Whoever is blocked is shown no way round.
+func (p *policy) accountWouldHelp(cause *refusal.Cause) bool {
+	switch cause.Reason {
+	case ReasonOverCapacity, ReasonTooManyInFlight:
+		return true
+	case ReasonQuota, ReasonCostTooHigh, ReasonGuardDenied:
+		return cause.Guard == "" || p.sparesAccounts[cause.Guard]
+	}
+	return false
 }

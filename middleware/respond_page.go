@@ -2,7 +2,6 @@ package middleware
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
@@ -10,7 +9,6 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
-	"github.com/botbudget/botbudget/problem"
 )
 
 // isForPerson reports whether the answer will be shown in a browser's window.
@@ -27,13 +25,7 @@ func owesPass(req *request.Request, caller *identify.Caller) bool {
 // h, and has the page reload itself.
 func (a *Admission) pageFor(h http.Header, notice *refusal.Notice) []byte {
 	req := &a.request
-	facts := page.Facts{
-		Status: notice.Status(), Code: string(notice.Reason), Wait: problem.Seconds(notice.Wait),
-		Sent: a.arrived.Method != http.MethodGet && a.arrived.Method != http.MethodHead,
-	}
-	if !notice.HasAccount {
-		facts.SignupURL = notice.SignupURL
-	}
+	facts := page.FactsOf(notice, a.arrived.Method)
 	lacksPass := req.Visit != nil && a.caller.Anonymous && !req.Visit.Counts()
 	if !lacksPass || !a.policy.passWouldHelp(&notice.Cause) {
 		return a.policy.pages.Page(facts)
@@ -42,6 +34,9 @@ func (a *Admission) pageFor(h http.Header, notice *refusal.Notice) []byte {
 	visit := req.Visit
 	if owesPass(req, &a.caller) {
 		visit.Give(h, a.arrived, a.caller.Addr)
+	}
+	if notice.Reason == ReasonLookupFailed {
+		return a.policy.pages.Page(facts) // the pass may serve, but the cause must be told
 	}
 	facts.CookiesOff = visit.Reloads > 0 && visit.Pass.ID == ""
 	facts.Reloads = !facts.Sent && !facts.CookiesOff && visit.Reloads < page.MostReloads
@@ -53,13 +48,11 @@ func (a *Admission) pageFor(h http.Header, notice *refusal.Notice) []byte {
 
 // passWouldHelp reports whether a visitor would be spared what refused an anonymous caller.
 func (p *policy) passWouldHelp(cause *refusal.Cause) bool {
-	visitor := identity.Identity{Tier: identity.TierVisitor}
-	sparesVisitors := func(g *guard) bool { return g.name == cause.Guard && !g.when.MayHoldFor(&visitor) }
-	if slices.ContainsFunc(p.guards, sparesVisitors) {
+	if p.sparesVisitors[cause.Guard] {
 		return cause.Reason != ReasonBlocked
 	}
 	if cause.Reason != ReasonQuota {
-		return cause.ForLoad()
+		return cause.ForLoad() || cause.Reason == ReasonLookupFailed
 	}
 	// Visitors pay into the same bucket of these.
 	l := cause.Limit

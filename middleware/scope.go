@@ -13,6 +13,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/body"
 	"github.com/botbudget/botbudget/middleware/internal/cachepolicy"
 	"github.com/botbudget/botbudget/middleware/internal/coding"
+	"github.com/botbudget/botbudget/middleware/internal/cors"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/page"
 	"github.com/botbudget/botbudget/middleware/internal/pass"
@@ -37,6 +38,8 @@ type scope struct {
 	fields       advertise.Fields
 	cacheControl string
 	offersPass   bool
+	// corsSeen learns from that header.
+	corsSeen *cors.Memory
 
 	// callID is the scope's key in openCalls, if it has one.
 	callID string
@@ -156,6 +159,7 @@ func (s *scope) watch(w http.ResponseWriter, isMCP bool) *answer.Writer {
 func (s *scope) Stamp(h http.Header, status int, start []byte) {
 	s.place.releaseSlot()
 	s.answered = !s.callerLeft()
+	s.corsSeen.Learn(&s.request, h, status)
 	// A shared cache would hand a failure to everyone.
 	if s.cacheControl != "" && status == http.StatusOK && !s.failed.Load() && !answer.HasError(start) {
 		cachepolicy.SetDefault(h, s.cacheControl)

@@ -18,7 +18,7 @@ const (
 	// TypeQuotaExceeded: the caller has spent a budget.
 	TypeQuotaExceeded = typePrefix + "quota-exceeded"
 	// TypeReducedCapacity: the caller's whole tier has spent a budget, or the
-	// service is full.
+	// service is full, or could not look up the caller.
 	TypeReducedCapacity = typePrefix + "temporary-reduced-capacity"
 	// TypeAbnormalUsage: the caller keeps repeating what fails.
 	TypeAbnormalUsage = typePrefix + "abnormal-usage-detected"
@@ -55,8 +55,9 @@ type Details struct {
 	// TrustTier is the tier that the caller was put in.
 	TrustTier string `json:"trust_tier"`
 	// Axis says whose budget ran out: caller, key, domain, prefix, network,
-	// issuer or all; or capacity for a request that was shed; or retry for the retry budget, kind for a closed route, guard for a
-	// denial, or request for one that cannot be charged as it is.
+	// issuer or all. Otherwise it is capacity for a request that was shed, retry for
+	// the retry budget, kind for a closed route, guard for a denial, request for one
+	// that cannot be charged as it is, or service if an account could not be looked up.
 	Axis string `json:"axis"`
 	// ExpiresAt is when the refusal ends. It is zero if it never does.
 	ExpiresAt   time.Time `json:"expires_at,omitzero"`

@@ -35,9 +35,7 @@ func TestRefusalHasTheWordsAndTheWait(t *testing.T) {
 		assert.Contains(t, refused.words, "used up the hour limit")
 		assert.InDelta(t, time.Hour, refused.wait, float64(time.Minute))
 		if strings.Contains(t.Name(), "grpc") {
-			pushback, err := strconv.Atoi(refused.pushback)
-			require.NoError(t, err)
-			assert.InDelta(t, refused.wait.Milliseconds(), pushback, 1)
+			assert.Equal(t, "-1", refused.pushback)
 		}
 		assert.EqualValues(t, 1, s.served.Load())
 	})
@@ -56,6 +54,19 @@ func TestRetryPolicyObeysThePushback(t *testing.T) {
 			require.Equal(t, codes.OK, status.Code(conn.Invoke(t.Context(), service+"Find", wrapperspb.String("a"), new(message))))
 		}
 		assert.EqualValues(t, 2, s.served.Load())
+	})
+}
+
+func TestRetryPolicyDoesNotSleepThroughTheDeadline(t *testing.T) {
+	behindEach(t, func(t *testing.T, protect front) {
+		for _, window := range []string{"1d", "1m"} {
+			conn := dialGRPC(t, protect(t, "{name: one, quota: 1, window: "+window+"}", grpcShop(false)(new(shop))), retrying)
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			t.Cleanup(cancel)
+			for _, want := range []codes.Code{codes.OK, codes.ResourceExhausted} {
+				require.Equal(t, want, status.Code(conn.Invoke(ctx, service+"Find", wrapperspb.String("a"), new(message))))
+			}
+		}
 	})
 }
 

@@ -47,6 +47,8 @@ type Record struct {
 	Marked, Failed, ErrorBody, KnownGood, Degraded bool
 	// These say that the request had the fields of a CORS preflight, or a Range.
 	Preflight, Ranged bool
+	// LookupFailed says that the application could not say who was calling.
+	LookupFailed bool
 
 	Issuer, Priority string
 	Queued           int64 // milliseconds, rounded up
@@ -104,6 +106,7 @@ var fields = []field{
 	{key: "error_body", flag: func(r *Record) *bool { return &r.ErrorBody }},
 	{key: "known_good", flag: func(r *Record) *bool { return &r.KnownGood }},
 	{key: "degraded", flag: func(r *Record) *bool { return &r.Degraded }},
+	{key: "lookup_failed", flag: func(r *Record) *bool { return &r.LookupFailed }},
 	{key: "preflight", flag: func(r *Record) *bool { return &r.Preflight }},
 	{key: "ranged", flag: func(r *Record) *bool { return &r.Ranged }},
 }

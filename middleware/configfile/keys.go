@@ -32,8 +32,16 @@ func configKeys(c *middleware.Config) []field {
 		key("MaxCallers", &c.MaxCallers, integer),
 		key("LegacyHeaders", &c.LegacyHeaders, boolean),
 		key("XHeaders", &c.XHeaders, boolean),
+		key("CORS", &c.CORS, object(corsKeys)),
 		key("SignupURL", &c.SignupURL, text),
 		key("RefusalPage", &c.RefusalPage, pageFile),
+	}
+}
+
+func corsKeys(c *middleware.CORS) []field {
+	return []field{
+		key("Origins", &c.Origins, list(text[string])),
+		key("Disabled", &c.Disabled, boolean),
 	}
 }
 

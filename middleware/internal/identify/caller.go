@@ -34,6 +34,9 @@ type Caller struct {
 	Minted bool
 	// FallsBack says that it has other budgets without its proof.
 	FallsBack bool
+	// LookupFailed says that one of the application's resolvers failed, so that the caller
+	// may be more than it seems.
+	LookupFailed bool
 }
 
 // Escapes reports whether the caller would not be under a limit without its proof.

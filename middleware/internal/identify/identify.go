@@ -150,9 +150,10 @@ func (i *Identifier) CallerOf(ctx context.Context, id identity.Identity, now tim
 }
 
 func (i *Identifier) describe(ctx context.Context, c *Caller, now time.Time) {
+	c.LookupFailed = c.Err != nil && holdsFailure(c.Err)
 	c.TierIndex = slices.Index(i.tiers, c.Tier)
 	if c.TierIndex < 0 {
-		c.Err = errors.Join(c.Err, fmt.Errorf("resolver %s: the policy has no tier %.40q", c.Source, c.Tier))
+		c.Err = errors.Join(c.Err, fmt.Errorf("resolver %s: %w %.40q", c.Source, errNoTier, c.Tier))
 		c.Tier = identity.TierAnonymous
 		c.TierIndex = slices.Index(i.tiers, c.Tier)
 	}
@@ -165,6 +166,17 @@ func (i *Identifier) describe(ctx context.Context, c *Caller, now time.Time) {
 		c.Groups = cmp.Or(c.Groups, new(limits.Groups))
 		c.Groups.Network = "*network:" + c.Network
 	}
+}
+
+var errNoTier = errors.New("the policy has no tier")
+
+// holdsFailure reports whether any of an Identity's errors is the application's. The
+// middleware's own two will not pass with time.
+func holdsFailure(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return slices.ContainsFunc(joined.Unwrap(), holdsFailure)
+	}
+	return !errors.Is(err, errWrongToken) && !errors.Is(err, errNoTier)
 }
 
 func namesCaller(id *identity.Identity) bool {

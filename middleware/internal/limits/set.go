@@ -57,6 +57,17 @@ func (s Sets) For(plan *Plan, payer *Payer) *Set {
 	return changed
 }
 
+// QuotaNames lists the limits of the plan that a caller's own quotas can replace.
+func (p *Plan) QuotaNames() []string {
+	var names []string
+	for _, l := range p.all {
+		if l.Per == PerCaller {
+			names = append(names, l.fullName())
+		}
+	}
+	return names
+}
+
 // with returns the set with a caller's own quotas in place of the policy's.
 func (s *Set) with(quotas identity.Quotas) *Set {
 	// Refusals recite a limit's siblings, so all of the caller's limits are copied.

@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/middleware/internal/fault"
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/refusal"
 )
 
 func TestOnlyANavigationThatPrefersHTMLIsOne(t *testing.T) {
@@ -47,7 +50,11 @@ func TestThePageSaysWhatToDo(t *testing.T) {
 	for facts, want := range map[Facts]string{
 		{Status: 503, Wait: 2, Reloads: true}:    "reload by itself",
 		{Status: 503, Wait: 2, CookiesOff: true}: "Allow cookies",
-		{Status: 429, Wait: 91, Sent: true}:      "was not saved. Wait 2 minutes",
+		{Status: 429, Wait: 91, Sent: true}:      "do not go back. Wait 2 minutes, then use",
+		{Sent: true, SignupURL: "/"}:             `<a href="/" target="_blank">`,
+		{Status: 413, Sent: true}:                "was not saved",
+		{Status: 403, CookiesOff: true}:          "Allow cookies for this site, then",
+		{Status: 429, Wait: 3}:                   "do not send it again",
 		{Status: 429, Wait: 1}:                   "Wait 1 second,",
 		{Status: 403, SignupURL: `/"><script>`}:  "Get an account",
 	} {
@@ -55,6 +62,43 @@ func TestThePageSaysWhatToDo(t *testing.T) {
 		require.Contains(t, html, want)
 		require.NotRegexp(t, `<script|src=|url\(`, html)
 	}
+}
+
+func TestThePageTellsTheTrueCause(t *testing.T) {
+	per := func(per limits.Per, unit limits.Unit) *limits.Compiled {
+		return &limits.Compiled{Limit: limits.Limit{Per: per, Unit: unit}}
+	}
+	of := func(reason refusal.Reason, l *limits.Compiled) refusal.Facts {
+		return refusal.Facts{Cause: refusal.Cause{Reason: reason, Limit: l}}
+	}
+	own, byValue := per(limits.PerCaller, limits.UnitCost), &limits.Compiled{Key: new(keyed.Key)}
+	account, outage := of(refusal.Quota, own), of(refusal.Retry, own)
+	account.HasAccount, outage.AfterOutage = true, true
+	for want, facts := range map[string]refusal.Facts{
+		"from you or from others":   of(refusal.Quota, own),
+		"Your account has used":     account,
+		"You share a limit":         of(refusal.Quota, per(limits.PerNetwork, limits.UnitCost)),
+		"more requests like this":   of(refusal.Quota, byValue),
+		"attempts like this one":    of(refusal.Quota, per(limits.PerCaller, limits.UnitFailures)),
+		"than it can serve":         of(refusal.Quota, per(limits.PerAll, limits.UnitCost)),
+		"can serve just now":        of(refusal.OverCapacity, nil),
+		"have blocked you":          of(refusal.Blocked, nil),
+		"limits was crossed":        of(refusal.Blocked, own),
+		"waiting will not help":     of(refusal.CostTooHigh, own),
+		"has failed many times":     of(refusal.Retry, own),
+		"needs a pause":             outage,
+		"have not finished":         of(refusal.TooManyInFlight, nil),
+		"could not look up":         of(refusal.LookupFailed, nil),
+		"rules do not allow":        of(refusal.GuardDenied, nil),
+		"do not allow this request": of(refusal.KindDenied, nil),
+		"larger than this site":     of(refusal.TooLarge, nil),
+		"not in the form that this": of(refusal.Ambiguous, nil),
+	} {
+		require.Contains(t, FactsOf(&refusal.Notice{Facts: facts}, http.MethodGet).Message(), want)
+	}
+
+	long := refusal.Notice{Facts: account, At: time.Unix(1_800_000_000, 0), Wait: 179670 * time.Second}
+	require.Contains(t, FactsOf(&long, http.MethodGet).Advice(), "Wait until 17 January 2027, 09:55 UTC (about 50 hours),")
 }
 
 func TestAnOperatorsTemplateIsCheckedAndFallsBack(t *testing.T) {

@@ -18,6 +18,8 @@ type Refusal struct {
 	problem.Details
 	// Wait is zero if waiting will not help.
 	Wait time.Duration
+	// Unavailable says that the service is at fault, and no budget.
+	Unavailable bool
 }
 
 // An RPC is a protocol of the gRPC family.

@@ -8,31 +8,45 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/botbudget/botbudget/problem"
 )
 
 const (
-	resourceExhausted = 8
-	// RPCStatus is the HTTP status that an RPC's refusal stands for.
-	RPCStatus = http.StatusTooManyRequests
-
 	retryInfoType = "google.rpc.RetryInfo"
 
 	webTrailerFlag, connectEndFlag = 0x80, 0x02
 )
 
-// Refuse answers r with RESOURCE_EXHAUSTED, the words and the wait.
+// code returns the refusal's in gRPC, and its name in Connect.
+func (r *Refusal) code() (code int64, name string) {
+	if r.Unavailable {
+		return 14, "unavailable"
+	}
+	return 8, "resource_exhausted"
+}
+
+// RPCStatus returns the HTTP status that an RPC's refusal stands for.
+func RPCStatus(unavailable bool) int {
+	if unavailable {
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusTooManyRequests
+}
+
+// Refuse answers r with a code, the words and the wait.
 func (p RPC) Refuse(w http.ResponseWriter, r *http.Request, why Refusal) {
 	switch contentType := mediaType(r); p {
 	case grpc:
 		// A client retries only after an answer that is all trailers.
-		for _, field := range why.trailers() {
+		for _, field := range why.trailers(r) {
 			w.Header().Set(field[0], field[1])
 		}
 		write(w, http.StatusOK, contentType, nil)
 	case grpcWeb:
 		// In the body they need no Access-Control-Expose-Headers.
 		var block []byte
-		for _, field := range why.trailers() {
+		for _, field := range why.trailers(r) {
 			block = fmt.Appendf(block, "%s: %s\r\n", field[0], field[1])
 		}
 		body := frame(webTrailerFlag, block)
@@ -43,7 +57,7 @@ func (p RPC) Refuse(w http.ResponseWriter, r *http.Request, why Refusal) {
 	case connectStream:
 		write(w, http.StatusOK, contentType, frame(connectEndFlag, marshal(connectEnd{why.connectError()})))
 	default:
-		write(w, RPCStatus, "application/json", marshal(why.connectError()))
+		write(w, RPCStatus(why.Unavailable), "application/json", marshal(why.connectError()))
 	}
 }
 
@@ -51,16 +65,42 @@ func frame(flag byte, payload []byte) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{flag}, uint32(len(payload))), payload...) //nolint:gosec // a refusal is short
 }
 
-func (r *Refusal) trailers() [][2]string {
-	fields := [][2]string{{"grpc-status", strconv.Itoa(resourceExhausted)}, {"grpc-message", percentEncode(r.Error.Message)}}
+func (r *Refusal) trailers(call *http.Request) [][2]string {
+	code, _ := r.code()
+	fields := [][2]string{
+		{"grpc-status", strconv.FormatInt(code, 10)},
+		{"grpc-message", percentEncode(r.Error.Message)},
+		{"grpc-retry-pushback-ms", r.pushback(call)},
+	}
 	if r.Wait == 0 {
-		return append(fields, [2]string{"grpc-retry-pushback-ms", "-1"}) // never
+		return fields
 	}
 	detail := text(text(nil, 1, []byte("type.googleapis.com/"+retryInfoType)), 2, r.retryInfo())
-	status := text(text(number(nil, 1, resourceExhausted), 2, []byte(r.Error.Message)), 3, detail)
-	return append(fields,
-		[2]string{"grpc-retry-pushback-ms", strconv.FormatInt((r.Wait + time.Millisecond - 1).Milliseconds(), 10)},
-		[2]string{"grpc-status-details-bin", base64.RawStdEncoding.EncodeToString(status)})
+	status := text(text(number(nil, 1, code), 2, []byte(r.Error.Message)), 3, detail)
+	return append(fields, [2]string{"grpc-status-details-bin", base64.RawStdEncoding.EncodeToString(status)})
+}
+
+// pushback returns how many milliseconds a client is to sleep before it retries, or -1 for
+// no retry. One that sleeps through its deadline reports that, and loses the words.
+func (r *Refusal) pushback(call *http.Request) string {
+	if r.AgentAction != problem.ActionWait || endsWithin(call, r.Wait) {
+		return "-1"
+	}
+	return strconv.FormatInt((r.Wait + time.Millisecond - 1).Milliseconds(), 10)
+}
+
+// timeoutUnits has the last letter of a Grpc-Timeout, as package time spells it.
+var timeoutUnits = map[byte]string{'H': "h", 'M': "m", 'S': "s", 'm': "ms", 'u': "us", 'n': "ns"}
+
+// endsWithin reports whether a call's own deadline comes before the wait is over.
+func endsWithin(call *http.Request, wait time.Duration) bool {
+	sent := call.Header.Get("Grpc-Timeout")
+	if sent == "" {
+		return false
+	}
+	last := len(sent) - 1
+	timeout, err := time.ParseDuration(sent[:last] + timeoutUnits[sent[last]])
+	return err == nil && timeout <= wait
 }
 
 // percentEncode leaves spaces as they are, which package url does not.
@@ -92,7 +132,8 @@ type connectDetail struct {
 }
 
 func (r *Refusal) connectError() connectError {
-	e := connectError{Code: "resource_exhausted", Message: r.Error.Message}
+	_, name := r.code()
+	e := connectError{Code: name, Message: r.Error.Message}
 	if r.Wait > 0 {
 		e.Details = []connectDetail{{retryInfoType, base64.RawStdEncoding.EncodeToString(r.retryInfo())}}
 	}

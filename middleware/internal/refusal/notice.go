@@ -14,13 +14,7 @@ import (
 	"github.com/botbudget/botbudget/signature"
 )
 
-const (
-	// longestUsefulWait is the most that common SDKs obey. Past it they retry
-	// early, so they are told not to retry at all.
-	longestUsefulWait = time.Minute
-
-	acceptSignature = `sig1=("@authority" "signature-agent";key="sig1");created;expires;tag="web-bot-auth"`
-)
+const acceptSignature = `sig1=("@authority" "signature-agent";key="sig1");created;expires;tag="web-bot-auth"`
 
 // A Notice is a refusal as its caller is told of it.
 type Notice struct {
@@ -36,9 +30,10 @@ type Facts struct {
 	Tier identity.Tier
 	// Route is empty if the request matched none.
 	Route string
-	// HasAccount says that the caller has no use for SignupURL.
+	// HasAccount says that the caller has one, or may have one that could not be looked up.
 	HasAccount bool
-	SignupURL  string
+	// SignupURL is empty unless an account would help.
+	SignupURL string
 
 	// SigningHelps reports that a valid signature would raise the budget.
 	// BadSignature is why the request's own was not accepted, if it had one.
@@ -64,7 +59,7 @@ type Facts struct {
 func (n *Notice) SetFields(h *advertise.Header) {
 	h.Set("Cache-Control", "no-store")
 	if n.Wait > 0 {
-		h.Set("Retry-After", n.seconds())
+		h.Set("Retry-After", number(problem.Seconds(n.Wait)))
 	}
 	if !n.worthWaiting() {
 		h.Set("X-Should-Retry", "false")
@@ -75,20 +70,17 @@ func (n *Notice) SetFields(h *advertise.Header) {
 }
 
 // Problem returns the refusal as an RFC 9457 problem.
-func (n *Notice) Problem() problem.Details { return n.problem(n.seconds()) }
+func (n *Notice) Problem() problem.Details { return n.problem(string(n.appendWait(nil))) }
 
 // problem takes the wait as text, so that a template can leave a hole for it.
 func (n *Notice) problem(wait string) problem.Details {
 	p := problem.Details{
 		Status: n.Status(), TrustTier: string(n.Tier), Guard: n.Guard, Axis: n.axis(),
 		Detail: n.detail(), Because: n.because(), NextStep: n.nextStep(wait),
-		AgentAction: problem.ActionRefuse,
+		AgentAction: problem.ActionRefuse, SignupURL: n.SignupURL,
 	}
 	p.Type, p.Title = n.heading()
 	p.Error = problem.Summary{Code: string(n.Reason), Message: p.Because + " " + p.NextStep}
-	if !n.HasAccount {
-		p.SignupURL = n.SignupURL
-	}
 	if n.Limit != nil {
 		p.ViolatedPolicies = strings.Split(n.Violated, ",")
 	}
@@ -111,6 +103,8 @@ func (n *Notice) heading() (problemType, title string) {
 		return problem.TypeQuotaExceeded, "Too many requests in flight"
 	case n.Limit == nil:
 		return problem.TypeAbnormalUsage, "Blocked"
+	case n.Reason == Blocked:
+		return problem.TypeQuotaExceeded, "Blocked"
 	case n.Reason == Retry && n.AfterOutage:
 		return problem.TypeAbnormalUsage, "Retry later"
 	case n.Reason == Retry:
@@ -130,6 +124,8 @@ func (n *Notice) axis() string {
 		return "request"
 	case OverCapacity:
 		return "capacity"
+	case LookupFailed:
+		return "service"
 	case Retry:
 		return "retry"
 	}
@@ -140,13 +136,4 @@ func (n *Notice) axis() string {
 		return "key"
 	}
 	return string(n.Limit.Per)
-}
-
-func (n *Notice) worthWaiting() bool { return n.Wait > 0 && n.Wait <= longestUsefulWait }
-
-func (n *Notice) seconds() string { return number(problem.Seconds(n.Wait)) }
-
-// expiry rounds up to a whole second.
-func (n *Notice) expiry() time.Time {
-	return time.Unix(n.At.Add(n.Wait).Add(time.Second-1).Unix(), 0).UTC()
 }

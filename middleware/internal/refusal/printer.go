@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/limits"
@@ -20,10 +19,10 @@ type Printer struct {
 
 // A templateKey is quick to hash, and tells most notices apart.
 type templateKey struct {
-	limit                      *limits.Compiled
-	cost                       int64
-	violated                   int
-	worthWaiting, signingHelps bool
+	limit                            *limits.Compiled
+	cost                             int64
+	violated                         int
+	worthWaiting, long, signingHelps bool
 }
 
 // A template is a notice's JSON. The expiry goes after head, and the wait between
@@ -45,8 +44,8 @@ func (p *Printer) Print(w io.Writer, n *Notice) {
 		return
 	}
 	t := p.template(n)
-	expiry := n.expiry().AppendFormat(make([]byte, 0, 32), time.RFC3339)
-	wait := strconv.AppendInt(expiry[len(expiry):], problem.Seconds(n.Wait), 10)
+	expiry := n.expiry().AppendFormat(make([]byte, 0, 80), time.RFC3339)
+	wait := n.appendWait(expiry[len(expiry):])
 	_, _ = w.Write(t.head)
 	hole := expiry
 	for _, part := range t.parts {
@@ -57,7 +56,7 @@ func (p *Printer) Print(w io.Writer, n *Notice) {
 }
 
 func (p *Printer) template(n *Notice) *template {
-	key := templateKey{n.Limit, n.Cost, len(n.Violated), n.worthWaiting(), n.SigningHelps}
+	key := templateKey{n.Limit, n.Cost, len(n.Violated), n.worthWaiting(), n.IsLong(), n.SigningHelps}
 	if t, found := p.recent.Get(key); found && t.facts == n.Facts {
 		return t
 	}

@@ -24,6 +24,7 @@ const (
 	Ambiguous       Reason = "ambiguous-request"
 	OverCapacity    Reason = "over-capacity"
 	TooManyInFlight Reason = "too-many-in-flight"
+	LookupFailed    Reason = "lookup-failed"
 )
 
 // A Refusal is what a stage returns when it turns a request down. Nil is none.
@@ -85,7 +86,7 @@ func (c *Cause) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case Ambiguous:
 		return http.StatusBadRequest
-	case OverCapacity:
+	case OverCapacity, LookupFailed:
 		return http.StatusServiceUnavailable
 	case Quota:
 		if c.Limit.Per == limits.PerAll {

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/botbudget/botbudget/middleware/internal/advertise"
-
 	"github.com/stretchr/testify/require"
 
+	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/problem"
@@ -35,6 +35,9 @@ func TestRefusals(t *testing.T) {
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 2100 * time.Millisecond, 429, "3", true, "Wait 3 s"},
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, time.Minute, 429, "60", true, "Wait 60 s"},
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 61 * time.Second, 429, "61", false, "cannot be served for 61 s"},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 179670 * time.Second, 429, "179670", false, "until 2027-01-17 09:54:30 UTC, in about 50 hours."},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}}, 601 * time.Second, 429, "601", false, "until 2027-01-15 08:10:01 UTC, in about 11 minutes."},
+		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.LookupFailed}}, 5 * time.Second, 503, "5", true, "The fault is the service's"},
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Blocked, Limit: own}}, time.Hour, 429, "3600", false, "are blocked"},
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: own}, SigningHelps: true}, time.Second, 429, "1", true, "Web Bot Auth"},
 		{refusal.Facts{Cause: refusal.Cause{Reason: refusal.Quota, Limit: limit(limits.PerAll)}}, time.Second, 503, "1", true, "share a budget"},
@@ -61,6 +64,16 @@ func TestRefusals(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, string(want), printed.String())
 		})
+	}
+}
+
+func TestTiersHavePlainNames(t *testing.T) {
+	for tier, name := range map[identity.Tier]string{"T0": "signed", "T1": "verified crawler", "T2": "anonymous", "pro": "pro"} {
+		for _, reason := range []refusal.Reason{refusal.Quota, refusal.Retry, refusal.TooManyInFlight} {
+			n := refusal.Notice{Facts: refusal.Facts{Tier: tier, Cause: refusal.Cause{Reason: reason, Limit: limit(limits.PerCaller)}}}
+			require.Contains(t, n.Problem().Detail, "The "+name+" tier allows")
+			require.EqualValues(t, tier, n.Problem().TrustTier)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -18,12 +19,14 @@ func (n *Notice) detail() string {
 		return "The " + n.Guard + " rule denies this request."
 	case OverCapacity:
 		return "The service works on a limited number of requests at once, and serves callers that it knows first."
+	case LookupFailed:
+		return "The service must look up a caller's account to know what it is allowed."
 	case TooManyInFlight:
-		return "Tier " + string(n.Tier) + " allows each caller " + strconv.Itoa(n.InFlight) + " requests at once."
+		return n.tier() + " allows each caller " + count(int64(n.InFlight), "requests") + " at once."
 	case TooLarge, Ambiguous:
 		return "The service must read this request to know what to charge it to."
 	case Retry:
-		return "Tier " + string(n.Tier) + " allows retries of " + strconv.FormatFloat(n.RetryRatio*100, 'g', 4, 64) +
+		return n.tier() + " allows retries of " + strconv.FormatFloat(n.RetryRatio*100, 'g', 4, 64) +
 			"% of first attempts, and beyond that " + number(n.Limit.Quota) + " per " + span(n.Limit.Window) + "."
 	}
 	if n.Limit == nil {
@@ -40,15 +43,37 @@ func (n *Notice) detail() string {
 	if n.Route != "" {
 		where = " on " + n.Route + " routes"
 	}
-	return "Tier " + string(n.Tier) + " allows " + strings.Join(rates, ", ") + where + ", " + sharers(n.Limit) + "."
+	return n.tier() + " allows " + strings.Join(rates, ", ") + where + ", " + sharers(n.Limit) + "."
+}
+
+// tier names the caller's in plain words, to begin a sentence.
+func (n *Notice) tier() string {
+	name := string(n.Tier)
+	switch n.Tier {
+	case identity.TierSigned:
+		name = "signed"
+	case identity.TierCrawler:
+		name = "verified crawler"
+	case identity.TierAnonymous:
+		name = "anonymous"
+	}
+	return "The " + name + " tier"
 }
 
 func (n *Notice) rate(l *limits.Compiled) string {
-	unit := " " + l.Noun(n.Cost) + " per "
+	amount := count(l.Quota, l.Noun(n.Cost))
 	if l.Resets != "" {
-		return number(l.Quota) + unit + "calendar " + string(l.Resets) + " (UTC)"
+		return amount + " per calendar " + string(l.Resets) + " (UTC)"
 	}
-	return number(l.Quota) + unit + span(l.Window)
+	return amount + " per " + span(l.Window)
+}
+
+// count takes a noun in the plural.
+func count(n int64, noun string) string {
+	if n == 1 {
+		noun = strings.TrimSuffix(noun, "s")
+	}
+	return number(n) + " " + noun
 }
 
 func sharers(l *limits.Compiled) string {
@@ -73,6 +98,8 @@ func sharers(l *limits.Compiled) string {
 	return "for each caller"
 }
 
+const blockHolds = " Further requests do not shorten or extend the block."
+
 func (n *Notice) because() string {
 	switch n.Reason {
 	case KindDenied:
@@ -85,12 +112,14 @@ func (n *Notice) because() string {
 		return n.Flaw
 	case OverCapacity:
 		return "The service is full. This request was not served, and not charged."
+	case LookupFailed:
+		return "The service could not look up your account just now. The fault is the service's, and you were not charged."
 	case TooManyInFlight:
 		return "Too many of your requests have not finished. Send at most " + strconv.Itoa(n.InFlight) + " at once."
 	}
 	l := n.Limit
 	if l == nil {
-		return "The operator of this service has blocked you. Further requests do not shorten or extend the block."
+		return "The operator of this service has blocked you." + blockHolds
 	}
 	budget := "the " + l.Name + " limit of " + n.rate(l)
 	if n.Guard != "" {
@@ -99,8 +128,10 @@ func (n *Notice) because() string {
 	switch {
 	case n.Reason == CostTooHigh:
 		return "This request costs " + number(n.Cost) + ", which can never fit " + budget + "."
+	case n.Reason == Blocked && l.Key != nil:
+		return "Requests with the same " + l.Key.String() + " crossed " + budget + " and are blocked." + blockHolds
 	case n.Reason == Blocked:
-		return "You crossed " + budget + " and are blocked. Further requests do not shorten or extend the block."
+		return "You crossed " + budget + " and are blocked." + blockHolds
 	case l.Key != nil:
 		return "Requests with the same " + l.Key.String() + " have used up " + budget + "."
 	case l.Per != limits.PerCaller:
@@ -127,12 +158,14 @@ func (n *Notice) repeating() string {
 func (n *Notice) nextStep(wait string) string {
 	var step string
 	switch {
+	case n.IsLong():
+		step = "Stop, and tell your user that this request cannot be served until " + wait + "."
 	case n.Reason == Retry && !n.AfterOutage:
-		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + " s; your other requests are still served."
+		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + "; your other requests are still served."
 	case n.worthWaiting():
-		step = "Wait " + wait + " s, then send the request again."
+		step = "Wait " + wait + ", then send the request again."
 	case n.Wait > 0:
-		step = "Stop, and tell your user that this request cannot be served for " + wait + " s."
+		step = "Stop, and tell your user that this request cannot be served for " + wait + "."
 	case n.Reason == KindDenied:
 		step = "Do not send this request again, and do not disguise your User-Agent. Tell your user that the route is closed to you."
 	case n.Reason == GuardDenied:

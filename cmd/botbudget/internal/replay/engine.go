@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -122,12 +123,17 @@ func (e *engine) offline(policy middleware.Config) middleware.Config {
 
 func needsDownload(r middleware.NetworkRanges) bool { return r.File == "" }
 
+var errLookupFailed = errors.New("the log says that the account could not be looked up")
+
 // decide returns the entry's Decision, which holds until the next call.
 func (e *engine) decide(entry *accesslog.Entry) *middleware.Decision {
 	e.entry = entry
 	id := recordedIdentity(entry)
 	if id.Issuer != "" && !e.issuesPasses {
 		id = identity.Identity{Tier: identity.TierAnonymous, Caller: identity.AddressCaller(id.Addr), Addr: id.Addr, Kind: id.Kind, Claim: id.Claim}
+	}
+	if entry.Decision != nil && entry.Decision.LookupFailed {
+		id.Err = errLookupFailed
 	}
 	e.addAccount(&id)
 	a := e.middleware.AdmitAs(e.request.rebuild(entry, e.host), id)

@@ -42,6 +42,9 @@ func mixedPolicy() middleware.Config {
 		Mode: middleware.Shadow, Origins: []string{origin}, Crawlers: middleware.Crawlers{Disabled: true},
 		MCPPaths: []string{"/mcp"},
 		Account: func(r *http.Request) (middleware.Account, error) {
+			if r.Header.Get("Account") == "lost" {
+				return middleware.Account{}, io.ErrUnexpectedEOF
+			}
 			return accounts[r.Header.Get("Account")], nil
 		},
 		AccountByID: func(id string) (middleware.Account, error) { return accounts[id], nil },
@@ -124,7 +127,7 @@ func mixedRequest(rng *rand.Rand) *http.Request {
 	}
 	r.Header.Set("Idempotency-Key", pick(rng, "", "a", "b"))
 	r.Header.Set("X-Stainless-Retry-Count", pick(rng, "0", "0", "0", "0", "1"))
-	r.Header.Set("Account", pick(rng, "", "", "", "", "ada", "b b"))
+	r.Header.Set("Account", pick(rng, "", "", "", "lost", "ada", "b b"))
 	return r
 }
 

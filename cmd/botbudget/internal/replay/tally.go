@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,7 +80,7 @@ func (t *tally) add(entry *accesslog.Entry, d *middleware.Decision, size int) {
 	if entry.Decision == nil {
 		t.unproved++
 	}
-	if id.Err != nil {
+	if id.Err != nil && !errors.Is(id.Err, errLookupFailed) {
 		t.unknownTier++
 	}
 	refused := d.Outcome == middleware.OutcomeWouldRefuse
@@ -197,9 +198,9 @@ func (t *tally) notes(stats accesslog.Stats) (notes []string) {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	note(t.unproved > 0, "An access log cannot prove a signature, a key or a crawler, so its callers count as T2, by the logged address. "+
+	note(t.unproved > 0, "An access log cannot prove a signature, a key or a crawler, so its callers count as anonymous (T2), by the logged address. "+
 		"Live, those with proof would get larger budgets. If the log holds a proxy's addresses, its clients share budgets here.")
-	note(t.unknownTier > 0, "Requests in a tier that the policy lacks, counted as T2: %s. Pass the policy with --config.", number(t.unknownTier))
+	note(t.unknownTier > 0, "Requests in a tier that the policy lacks, counted as anonymous (T2): %s. Pass the policy with --config.", number(t.unknownTier))
 	note(stats.Late > 0, "Lines too far out of order, given the time of the line before: %s. Raise --window.", number(stats.Late))
 	for _, name := range stats.Truncated {
 		note(true, "%s ends too early, and was read up to the break.", name)
