@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/problem"
 )
 
 // Interceptor admits and settles each call and stream. It is for handlers only.
@@ -67,7 +68,7 @@ func (i interceptor) serve(ctx context.Context, method string, call rpc, next fu
 	}
 	a := i.m.Admit(r.WithContext(ctx))
 	if a.Refused() {
-		return refusal(a)
+		return refusal(ctx, a)
 	}
 	maps.Copy(call.ResponseHeader(), a.Header())
 	answer := middleware.Answer{Status: http.StatusInternalServerError} // stands after a panic
@@ -87,15 +88,29 @@ func (i interceptor) serve(ctx context.Context, method string, call rpc, next fu
 	return err
 }
 
-func refusal(a *middleware.Admission) error {
-	e, pushback := connect.NewError(connect.CodeResourceExhausted, errors.New(a.Problem().Error.Message)), "-1" // never retry
-	if wait := a.Decision().Wait; wait > 0 {
-		pushback = strconv.FormatInt((wait + time.Millisecond - 1).Milliseconds(), 10)
-		if detail, err := connect.NewErrorDetail(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}); err == nil {
+func refusal(ctx context.Context, a *middleware.Admission) error {
+	d, p := a.Decision(), a.Problem()
+	code := connect.CodeResourceExhausted
+	if d.Reason == middleware.ReasonLookupFailed {
+		code = connect.CodeUnavailable
+	}
+	e := connect.NewError(code, errors.New(p.Error.Message))
+	if d.Wait > 0 {
+		if detail, err := connect.NewErrorDetail(&errdetails.RetryInfo{RetryDelay: durationpb.New(d.Wait)}); err == nil {
 			e.AddDetail(detail)
 		}
 	}
 	maps.Copy(e.Meta(), a.Header())
-	e.Meta().Set("Grpc-Retry-Pushback-Ms", pushback)
+	e.Meta().Set("Grpc-Retry-Pushback-Ms", pushback(ctx, p.AgentAction, d.Wait))
 	return e
+}
+
+// pushback returns how many milliseconds a client is to sleep before it retries, or -1 for
+// no retry. One that sleeps through its deadline reports that, and loses the words.
+func pushback(ctx context.Context, action problem.Action, wait time.Duration) string {
+	deadline, hasDeadline := ctx.Deadline()
+	if action != problem.ActionWait || hasDeadline && time.Until(deadline) <= wait {
+		return "-1"
+	}
+	return strconv.FormatInt((wait + time.Millisecond - 1).Milliseconds(), 10)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"testing"
+	"time"
 
 	"connectrpc.com/connect"
 	"github.com/stretchr/testify/assert"
@@ -95,7 +96,9 @@ func failure(t *testing.T, err error) adaptertest.Reply {
 			info, err := detail.Value()
 			require.NoError(t, err)
 			r.Wait = info.(*errdetails.RetryInfo).GetRetryDelay().AsDuration()
-			pushback = strconv.FormatInt(r.Wait.Milliseconds(), 10)
+			if r.Wait <= time.Minute {
+				pushback = strconv.FormatInt(r.Wait.Milliseconds(), 10)
+			}
 		}
 		assert.Equal(t, pushback, e.Meta().Get("Grpc-Retry-Pushback-Ms"))
 	}

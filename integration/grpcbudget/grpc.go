@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/problem"
 )
 
 // Unary admits and settles each unary call.
@@ -88,15 +89,29 @@ func request(ctx context.Context, method string) *http.Request {
 }
 
 func refusal(ctx context.Context, a *middleware.Admission) error {
-	s, pushback := status.New(codes.ResourceExhausted, a.Problem().Error.Message), "-1" // never retry
-	if wait := a.Decision().Wait; wait > 0 {
-		pushback = strconv.FormatInt((wait + time.Millisecond - 1).Milliseconds(), 10)
-		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)}); err == nil {
+	d, p := a.Decision(), a.Problem()
+	code := codes.ResourceExhausted
+	if d.Reason == middleware.ReasonLookupFailed {
+		code = codes.Unavailable
+	}
+	s := status.New(code, p.Error.Message)
+	if d.Wait > 0 {
+		if detailed, err := s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(d.Wait)}); err == nil {
 			s = detailed
 		}
 	}
-	_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", pushback))
+	_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", pushback(ctx, p.AgentAction, d.Wait)))
 	return s.Err()
+}
+
+// pushback returns how many milliseconds a client is to sleep before it retries, or -1 for
+// no retry. One that sleeps through its deadline reports that, and loses the words.
+func pushback(ctx context.Context, action problem.Action, wait time.Duration) string {
+	deadline, hasDeadline := ctx.Deadline()
+	if action != problem.ActionWait || hasDeadline && time.Until(deadline) <= wait {
+		return "-1"
+	}
+	return strconv.FormatInt((wait + time.Millisecond - 1).Milliseconds(), 10)
 }
 
 func toMetadata(h http.Header) metadata.MD {

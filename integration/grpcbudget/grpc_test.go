@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/integration/grpcbudget"
 	"github.com/botbudget/botbudget/integration/internal/adaptertest"
 	"github.com/botbudget/botbudget/middleware"
@@ -124,7 +125,9 @@ func reply(t *testing.T, err error, trailer metadata.MD) adaptertest.Reply {
 		pushback := "-1"
 		for _, detail := range s.Details() {
 			r.Wait = detail.(*errdetails.RetryInfo).GetRetryDelay().AsDuration()
-			pushback = strconv.FormatInt(r.Wait.Milliseconds(), 10)
+			if r.Wait <= time.Minute {
+				pushback = strconv.FormatInt(r.Wait.Milliseconds(), 10)
+			}
 		}
 		assert.Equal(t, []string{pushback}, trailer.Get("grpc-retry-pushback-ms"))
 	}
@@ -197,8 +200,38 @@ func TestClientStillRetriesAFailure(t *testing.T) {
 	assert.EqualValues(t, "declared", b.Decision().Retry)
 }
 
+// oneEach allows one call in each window.
+func oneEach(window time.Duration) func(*middleware.Config) {
+	return func(cfg *middleware.Config) { cfg.Tiers[identity.TierAnonymous].Limits[0].Window = window }
+}
+
+func TestClientDoesNotSleepPastAMinuteOrItsDeadline(t *testing.T) {
+	for window, deadline := range map[time.Duration]time.Duration{61 * time.Second: 2 * time.Minute, time.Minute: 30 * time.Second} {
+		b := adaptertest.NewBudget(t, 1, oneEach(window))
+		conn := serve(t, b.Middleware, unaryService(func(context.Context, http.Header) error { return nil }), retrying("RESOURCE_EXHAUSTED"))
+		ctx, cancel := context.WithTimeout(t.Context(), deadline)
+		t.Cleanup(cancel)
+		require.NoError(t, conn.Invoke(ctx, adaptertest.Path, new(message), new(message)))
+		b.Decision()
+
+		refused := status.Convert(conn.Invoke(ctx, adaptertest.Path, new(message), new(message)))
+		b.Decision() // a retry would leave another unread
+		require.Equal(t, codes.ResourceExhausted, refused.Code())
+		assert.Equal(t, window, refused.Details()[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration())
+	}
+}
+
+func TestAFailedLookupIsUnavailable(t *testing.T) {
+	b := adaptertest.NewBudget(t, 1, adaptertest.FailingAccounts)
+	conn := serve(t, b.Middleware, unaryService(func(context.Context, http.Header) error { return nil }))
+	for _, want := range []codes.Code{codes.OK, codes.Unavailable} {
+		assert.Equal(t, want, status.Code(conn.Invoke(t.Context(), adaptertest.Path, new(message), new(message))))
+		b.Decision()
+	}
+}
+
 func TestClientObeysThePushback(t *testing.T) {
-	b := adaptertest.NewBudget(t, 1)
+	b := adaptertest.NewBudget(t, 1, oneEach(time.Minute))
 	conn := serve(t, b.Middleware, unaryService(func(context.Context, http.Header) error { return nil }), retrying("RESOURCE_EXHAUSTED"))
 	require.NoError(t, conn.Invoke(t.Context(), adaptertest.Path, new(message), new(message)))
 	b.Decision()

@@ -1,6 +1,7 @@
 package adaptertest
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"testing"
@@ -51,6 +52,11 @@ func NewBudget(t *testing.T, quota int64, changes ...func(*middleware.Config)) *
 		assert.Zero(t, len(b.decisions), "more decisions than requests")
 	})
 	return b
+}
+
+// FailingAccounts is a change after which no account can be looked up.
+func FailingAccounts(cfg *middleware.Config) {
+	cfg.Account = func(*http.Request) (middleware.Account, error) { return middleware.Account{}, errors.New("down") }
 }
 
 // Decision waits for the next decision, which may come after the caller's reply.
