@@ -39,7 +39,8 @@ type message struct {
 	Params        struct{ Request struct{ URL string } }
 }
 
-// openTab starts a browser that can reach only 127.0.0.1, with JavaScript off in its settings.
+// openTab starts a browser that can reach only 127.0.0.1, also by any name under .test, with
+// JavaScript off in its settings.
 func openTab(t *testing.T, cookies bool) *tab {
 	program, profile := testenv.Program(t, "chromium"), t.TempDir()
 	const allow, block = 1, 2
@@ -58,7 +59,7 @@ func openTab(t *testing.T, cookies bool) *tab {
 	// The sandbox cannot start as root or in most containers.
 	cmd := exec.Command(program, "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
-		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--password-store=basic",
+		"--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--password-store=basic",
 		"--remote-debugging-pipe", "--user-data-dir="+profile, "about:blank")
 	cmd.ExtraFiles = []*os.File{itsInput, itsOutput}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -127,6 +128,23 @@ func (b *tab) await(n int) {
 	for b.loads < n {
 		b.read()
 	}
+}
+
+// open loads a page.
+func (b *tab) open(url string) { b.load("Page.navigate", params{"url": url}) }
+
+// load gives a command, and waits for the document that it leads to.
+func (b *tab) load(method string, p params) {
+	loaded := b.loads
+	b.call(method, p, nil)
+	b.await(loaded + 1)
+}
+
+// evaluate returns the text that a script gives, which runs as if typed into the console.
+func (b *tab) evaluate(script string) string {
+	var out struct{ Result struct{ Value string } }
+	b.call("Runtime.evaluate", params{"expression": script, "awaitPromise": true}, &out)
+	return out.Result.Value
 }
 
 // spoken returns what a screen reader is given, as "role: name".
