@@ -54,9 +54,9 @@ type guardRule struct {
 	onlyNamedOperations bool
 }
 
-// ruleFor returns nil if the guard never applies to the tier on the class.
+// ruleFor returns nil if the guard never applies to the tier. The class must be guarded.
 func (g *guard) ruleFor(t *tier, cl *class, policyMode Mode) *guardRule {
-	if t.Name == identity.TierInternal || !cl.guarded() {
+	if t.Name == identity.TierInternal {
 		return nil
 	}
 	// The route's mode is not asked, since it must not lift a guard.

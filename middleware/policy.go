@@ -127,10 +127,13 @@ type compiler struct {
 	cfg         Config
 	faults      fault.List
 	classByName map[string]*class
+	guardNames  map[string]bool
+	// These hold the conditions of the routes and the guards that leave nothing to later ones.
+	finalRoutes, finalGuards when.Index
 }
 
 func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
-	c := &compiler{cfg: cfg, classByName: map[string]*class{}, policy: &policy{
+	c := &compiler{cfg: cfg, classByName: map[string]*class{}, guardNames: map[string]bool{}, policy: &policy{
 		sets:         limits.NewSets(),
 		mode:         cfg.Mode,
 		checkReplays: cfg.Signatures.CheckReplays,

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,10 +12,7 @@ import (
 )
 
 func (c *compiler) addGuards() {
-	var routes []string
-	for _, cl := range c.classes {
-		routes = append(routes, cl.name)
-	}
+	routes := slices.Sorted(maps.Keys(c.classByName))
 	uses := c.usesOfLimitNames()
 	taken := func(name string) bool { return uses[strings.ToLower(name)] > 1 }
 	for i, given := range c.cfg.Guards {
@@ -24,6 +22,10 @@ func (c *compiler) addGuards() {
 		g.limits = limits.NewGuardPlan(g.name, limits.ListOf(given.Limits), c.passes != nil, taken)
 		c.warnIfUnreached(at.Field("When"), g, &given.When)
 		c.guards = append(c.guards, g)
+		c.guardNames[g.name] = true
+		if g.action != actionLimit && g.mode != Shadow {
+			c.finalGuards.Add(g.name, g.when)
+		}
 	}
 	c.sparesAccounts = c.guardsSparing(identity.TierAccount)
 	c.sparesVisitors = c.guardsSparing(identity.TierVisitor)
@@ -31,7 +33,10 @@ func (c *compiler) addGuards() {
 		// The guards treat all of the policy's own routes alike.
 		ordinary := c.guardRules(t, c.classByName[unmatchedRoute])
 		for _, cl := range c.classes {
-			if cl.builtIn || !cl.guarded() {
+			if !cl.guarded() {
+				continue
+			}
+			if cl.builtIn {
 				cl.rules[i].guards = c.guardRules(t, cl)
 			} else {
 				cl.rules[i].guards = ordinary
@@ -80,7 +85,7 @@ func (c *compiler) usesOfLimitNames() map[string]int {
 // checkGuard returns what the guard does.
 func (c *compiler) checkGuard(at fault.Path, g *Guard) action {
 	c.faults.CheckName(at.Field("Name"), g.Name)
-	if slices.ContainsFunc(c.guards, func(other *guard) bool { return other.name == g.Name }) {
+	if c.guardNames[g.Name] {
 		c.faults.Add(at.Field("Name"), fault.Text(g.Name), "another guard has this name; choose a different one")
 	}
 	c.checkModeOverride(at.Field("Mode"), g.Mode)
@@ -98,18 +103,15 @@ func (c *compiler) checkGuard(at fault.Path, g *Guard) action {
 }
 
 func (c *compiler) warnIfUnreached(at fault.Path, g *guard, given *Condition) {
-	touched := func(cl *class) bool { return cl.guarded() && slices.Contains(given.Route, cl.name) }
+	touched := func(route string) bool { return c.classByName[route] != nil && c.classByName[route].guarded() }
 	switch {
 	case slices.Equal(given.Tier, []identity.Tier{identity.TierInternal}):
 		c.warnings.Add(at, "never true", "guards never touch the internal tier; name another")
-	case len(given.Route) > 0 && !slices.ContainsFunc(c.classes, touched):
+	case len(given.Route) > 0 && !slices.ContainsFunc(given.Route, touched):
 		c.warnings.Add(at, "never true", "guards never touch exempt routes, robots.txt or ACME challenges; name another route")
 	}
-	for _, earlier := range c.guards {
-		if earlier.action != actionLimit && earlier.mode != Shadow && earlier.when.Covers(g.when) {
-			c.warnings.Add(at, "never reached", "the guard "+fault.Text(earlier.name)+" decides all of its requests; move it above that one")
-			return
-		}
+	if earlier, found := c.finalGuards.Covering(g.when); found {
+		c.warnings.Add(at, "never reached", "the guard "+fault.Text(earlier)+" decides all of its requests; move it above that one")
 	}
 }
 

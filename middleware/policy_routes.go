@@ -54,7 +54,7 @@ func (c *compiler) addRoute(at fault.Path, r Route) {
 	sound := len(c.faults) == faultsBefore
 	var selector *when.Condition
 	if r.When != nil {
-		selector = c.compileSelector(at.Field("When"), r.When)
+		selector = c.compileSelector(at.Field("When"), &r)
 	}
 	cl := c.addClass(r, selector)
 	if selector == nil {
@@ -101,13 +101,13 @@ func (c *compiler) addBuiltIn(r Route) *route.Route {
 	return &cl.Route
 }
 
-func (c *compiler) compileSelector(at fault.Path, condition *Condition) *when.Condition {
-	selector := c.compileCondition(at, condition, nil)
-	for _, earlier := range c.classes {
-		if earlier.when != nil && earlier.match == nil && !earlier.ByLabel && earlier.when.Covers(selector) {
-			c.warnings.Add(at, "never reached", "the route "+fault.Text(earlier.name)+" takes all of its requests; move it above that one")
-			break
-		}
+func (c *compiler) compileSelector(at fault.Path, r *Route) *when.Condition {
+	selector := c.compileCondition(at, r.When, nil)
+	if earlier, found := c.finalRoutes.Covering(selector); found {
+		c.warnings.Add(at, "never reached", "the route "+fault.Text(earlier)+" takes all of its requests; move it above that one")
+	}
+	if len(r.Match) == 0 && !selector.ReadsLabels() {
+		c.finalRoutes.Add(r.Name, selector)
 	}
 	return selector
 }

@@ -23,8 +23,17 @@ func (l *List) CheckName(at Path, name string) {
 // CheckOneOf records a value that is not among the choices.
 func CheckOneOf[S ~string](l *List, at Path, value S, choices []S) {
 	if !slices.Contains(choices, value) {
-		l.Add(at, Text(value), "use one of "+Quoted(choices))
+		l.Add(at, Text(value), UseOneOf(choices))
 	}
+}
+
+// UseOneOf is the remedy for a value that is not among the choices. It lists 50 at most.
+func UseOneOf[S ~string](choices []S) string {
+	const most = 50
+	if len(choices) > most {
+		return "use one of " + Quoted(choices[:most]) + " and " + Number(len(choices)-most) + " more"
+	}
+	return "use one of " + Quoted(choices)
 }
 
 // Number renders a number as a Fault's Value.

@@ -3,11 +3,15 @@ package route
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
+// conflictingPattern finds the other pattern, in quotes, in the mux's complaint.
+var conflictingPattern = regexp.MustCompile(`conflicts with pattern ("(?:[^"\\]|\\.)*")`)
+
 // addPattern registers a pattern, or says what to do about it.
-func addPattern(mux *http.ServeMux, pattern string, accepted []string) (remedy string) {
+func addPattern(mux *http.ServeMux, pattern string) (remedy string) {
 	if err := register(http.NewServeMux(), pattern); err != nil {
 		return fmt.Sprintf(`write a ServeMux pattern, such as "GET /items/{id}" (%v)`, err)
 	}
@@ -23,14 +27,12 @@ func addPattern(mux *http.ServeMux, pattern string, accepted []string) (remedy s
 	case !hasMethod && cleanPath(pattern[len(host):]) != pattern[len(host):]:
 		return "write the path without empty or dot segments"
 	}
-	if register(mux, pattern) == nil {
+	err := register(mux, pattern)
+	if err == nil {
 		return ""
 	}
-	for _, other := range accepted {
-		pair := http.NewServeMux()
-		if register(pair, other) == nil && register(pair, pattern) != nil {
-			return fmt.Sprintf("it conflicts with %q, as neither is more specific; narrow one of them", other)
-		}
+	if other := conflictingPattern.FindStringSubmatch(err.Error()); other != nil {
+		return "it conflicts with " + other[1] + ", as neither is more specific; narrow one of them"
 	}
 	return "it conflicts with an earlier pattern"
 }

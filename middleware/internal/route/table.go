@@ -50,7 +50,7 @@ func (t *Table) Add(faults *fault.List, at fault.Path, r *Route, patterns []stri
 		if t.exact == nil {
 			t.exact, t.lastSegments = newMux(), map[string]bool{}
 		}
-		if remedy := addPattern(t.exact.ServeMux, pattern, t.patterns); remedy != "" {
+		if remedy := addPattern(t.exact.ServeMux, pattern); remedy != "" {
 			faults.Add(at.Index(i), fault.Text(pattern), remedy)
 			continue
 		}

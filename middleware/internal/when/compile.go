@@ -25,7 +25,7 @@ const (
 // Names is what the rest of the policy offers a condition.
 type Names struct {
 	Tiers []identity.Tier
-	// Routes is nil for a route's own condition, which may name none.
+	// Routes is sorted. It is nil for a route's own condition, which may name none.
 	Routes                     []string
 	HasNetworks, HasOperations bool
 	// HasVisitors says that the policy issues passes.
@@ -96,7 +96,7 @@ func (k compiler) compile(s Spec, names Names, depth int) *Condition {
 	if s.Route != nil && names.Routes == nil {
 		k.faults.Add(k.at.Field("Route"), "set", "remove it: only a guard's condition can name routes")
 	} else {
-		c.routes = choices(k.field("Route"), s.Route, names.Routes)
+		c.routes = k.field("Route").routes(s.Route, names.Routes)
 	}
 	if s.Not != nil {
 		c.not = k.field("Not").compileNot(*s.Not, names, depth)
@@ -130,6 +130,17 @@ func choices[S ~string](k compiler, values, known []S) []S {
 		fault.CheckOneOf(k.faults, k.at.Index(i), value, known)
 	}
 	return slices.Clone(values)
+}
+
+// routes is choices for a sorted list, which may be long.
+func (k compiler) routes(names, known []string) []string {
+	k.checkFilled(names != nil, len(names))
+	for i, name := range names {
+		if _, found := slices.BinarySearch(known, name); !found {
+			k.faults.Add(k.at.Index(i), fault.Text(name), fault.UseOneOf(known))
+		}
+	}
+	return slices.Clone(names)
 }
 
 func (k compiler) globs(sources []string, s syntax) (compiled globs) {

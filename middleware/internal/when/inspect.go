@@ -97,6 +97,10 @@ func (gs globs) cover(others globs) bool {
 	if gs == nil || others == nil {
 		return gs == nil
 	}
+	const longestCompared = 256 // each member is compared with each
+	if min(len(gs), len(others)) > longestCompared {
+		return slices.Equal(gs.sources(), others.sources())
+	}
 	for _, other := range others {
 		if !slices.ContainsFunc(gs, func(g *glob) bool { return g.covers(other) }) {
 			return false
