@@ -73,7 +73,7 @@ func (a *Admission) settleAsset(end ending, result budget.Result, content answer
 // be under. It reports whether they had anything to charge.
 func (a *Admission) bill(req *request.Request, on match, end ending, result budget.Result) (_ ending, billed bool) {
 	// It is too late to refuse, and a key that cannot be read is the caller's by now.
-	claim, _ := a.policy.claim(req, &a.caller, &on, &screening{applied: on.guards, limited: true})
+	claim, _ := a.policy.claim(req, &a.caller, &on, &screening{applied: on.guards, limited: true}, a.m.heirsFor(req))
 	if claim.Empty() {
 		return end, false
 	}

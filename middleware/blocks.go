@@ -25,12 +25,16 @@ type BlockedCaller struct {
 //
 // The error wraps [errors.ErrUnsupported] unless the Store is a limiter.BlockList.
 func (m *Middleware) Blocks(ctx context.Context) ([]BlockedCaller, error) {
-	left, names, err := m.meter.Ledger.Blocks(ctx, m.policy.Load().now())
+	left, stored, err := m.meter.Ledger.Blocks(ctx, m.policy.Load().now())
 	if err != nil {
 		return nil, err
 	}
+	names, spellings := withOrgsSpelled(stored)
 	var blocks []BlockedCaller
 	for id, d := range left {
+		if spellings[id] {
+			continue
+		}
 		blocks = append(blocks, BlockedCaller{Caller: names[id], Hash: hex.EncodeToString(id[:]), Left: d})
 	}
 	slices.SortFunc(blocks, func(a, b BlockedCaller) int {

@@ -11,29 +11,22 @@ import (
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
-	"github.com/botbudget/botbudget/middleware/internal/route"
 )
-
-// orgSource stands where a resolver's name does, for all of an Org's accounts.
-const orgSource = "org"
-
-func orgCaller(org string) string { return orgSource + ":" + route.Fold(strings.TrimSpace(org)) }
-
-func isOrg(id *identity.Identity) bool { return id.Source == orgSource && id.Subject == "" }
 
 // ErrUnknownCaller is wrapped by the error for a name or an identity that no caller
 // can have.
 var ErrUnknownCaller = identify.ErrUnknown
 
 // Caller returns the identity that a name stands for: an address, an account's ID, a
-// caller as a [Decision] names it, or "org:NAME" for an organisation. The callers of
-// a resolver that is no [identity.Finder] are taken to be in the account tier.
+// caller as a [Decision] names it, or "org:NAME" for an organisation. IDs and NAME are
+// exact, and may be quoted as in Go. The callers of a resolver that is no [identity.Finder]
+// are taken to be in the account tier.
 func (m *Middleware) Caller(name string) (identity.Identity, error) {
 	p := m.policy.Load()
 	name = strings.TrimSpace(name)
 	id, err := p.callers.Find(name, p.now())
 	if org, ok := strings.CutPrefix(name, orgSource+":"); ok && org != "" && errors.Is(err, ErrUnknownCaller) {
-		return identity.Identity{Tier: identity.TierAccount, Source: orgSource, Caller: orgCaller(org), Org: strings.TrimSpace(org)}, nil
+		return orgNamed(org), nil
 	}
 	if subject, ok := strings.CutPrefix(name, identity.SourceVisitor+":"); ok && subject != "" && p.passes != nil {
 		return identity.Identity{Tier: identity.TierVisitor, Source: identity.SourceVisitor, Subject: subject, Caller: name}, nil
@@ -62,7 +55,12 @@ func (m *Middleware) Reset(ctx context.Context, id identity.Identity) error {
 	}
 	now := p.now()
 	caller := p.callers.CallerOf(ctx, id, now)
-	return m.meter.Ledger.Reset(ctx, now, bucketsOf(ownLines(p.linesIn(plans, &caller), &id)))
+	heirs := inquiry{ctx: ctx, now: now, ledger: m.meter.Ledger}
+	lines := ownLines(p.linesIn(plans, &caller, heirs.inherits), &id)
+	if heirs.err != nil {
+		return heirs.err
+	}
+	return m.meter.Ledger.Reset(ctx, now, bucketsOf(lines))
 }
 
 // Block refuses a caller for d, on every route that is not exempt, in place of any
@@ -89,5 +87,15 @@ func (m *Middleware) setBlock(ctx context.Context, id *identity.Identity, d time
 	if id.Caller == "" {
 		return errNoCaller
 	}
-	return m.meter.Ledger.SetBlock(ctx, m.policy.Load().now(), id.Caller, d)
+	now := m.policy.Load().now()
+	names, err := m.blockNames(ctx, now, id, d)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if err := m.meter.Ledger.SetBlock(ctx, now, name, d); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -85,7 +85,7 @@ func TestResetRestoresOnlyTheCallersOwn(t *testing.T) {
 		assert.Equal(t, []bool{true, true, true, false, true, false},
 			[]bool{serves("/a"), serves("/b"), serves("/c"), serves("/d"), serves("/export"), serves("/export")})
 		for range 3 {
-			assert.Len(t, g.usageOf("org:acme"), 1, "read at the policy's quota, which must not disturb Ann's")
+			assert.Len(t, g.usageOf("org:Acme"), 1, "read at the policy's quota, which must not disturb Ann's")
 			usage := g.usageOf("ann")
 			assert.True(t, usage["plan"].Blocked)
 			assert.Equal(t, []int64{3, 0, 0, 46, 196},
@@ -97,7 +97,7 @@ func TestResetRestoresOnlyTheCallersOwn(t *testing.T) {
 		assert.Equal(t, []int64{3, 1, 50, 196}, []int64{usage["plan"].Remaining, usage["exports"].Remaining, usage["seat"].Remaining, usage["pool"].Remaining})
 		assert.True(t, serves("/e") && serves("/export"))
 
-		require.NoError(t, g.m.Reset(t.Context(), g.named("org: ACME")))
+		require.NoError(t, g.m.Reset(t.Context(), g.named("org: Acme")))
 		usage = g.usageOf("ann")
 		assert.Equal(t, []int64{2, 200}, []int64{usage["plan"].Remaining, usage["pool"].Remaining})
 	})
@@ -142,7 +142,7 @@ func TestBlockHoldsOnMeteredRoutes(t *testing.T) {
 
 		require.NoError(t, g.m.Unblock(t.Context(), g.named("ann")))
 		assert.False(t, blocked(g, "/office", "ann"))
-		require.NoError(t, g.m.Block(t.Context(), g.named("org:acme"), time.Hour))
+		require.NoError(t, g.m.Block(t.Context(), g.named("org:Acme"), time.Hour))
 		assert.True(t, blocked(g, "/office", "bob"))
 		if store == nil { // Redis keeps its own time
 			g.clock.Step(time.Hour)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
@@ -15,7 +16,9 @@ import (
 
 // claim works out what the request asks of the budgets. It refuses one that cannot be read
 // for a limit's key.
-func (p *policy) claim(req *request.Request, caller *identify.Caller, on *match, s *screening) (budget.Claim, *refusal.Refusal) {
+func (p *policy) claim(
+	req *request.Request, caller *identify.Caller, on *match, s *screening, inherits keyed.Inherits,
+) (budget.Claim, *refusal.Refusal) {
 	var claim budget.Claim
 	if p.checkReplays {
 		claim.Once = caller.Nonce()
@@ -27,7 +30,10 @@ func (p *policy) claim(req *request.Request, caller *identify.Caller, on *match,
 
 	var why *refusal.Refusal
 	add := func(plan *limits.Plan, guard string, terms budget.Terms) {
-		if err := claim.Add(p.sets.For(plan, &caller.Payer), terms, req, &caller.Payer); err != nil {
+		err := claim.Add(p.sets.For(plan, &caller.Payer), terms, req, &caller.Payer, inherits)
+		if bodypool.Lacks(err) {
+			why = why.Or(refuseForRoom(err, terms.Trial))
+		} else if err != nil {
 			why = why.Or(&refusal.Refusal{Cause: causeOfUnreadable(guard, err), Trial: terms.Trial})
 		}
 	}
@@ -59,6 +65,8 @@ func causeOfUnreadable(guard string, err error) refusal.Cause {
 	case errors.Is(err, body.ErrTooLarge):
 		cause.Reason = ReasonTooLarge
 		cause.Flaw = fmt.Sprintf("The body is over %d KiB, which is the most that this route takes.", keyed.MaxBody>>10)
+	case errors.Is(err, keyed.ErrTooWide):
+		cause.Flaw = fmt.Sprintf("A value that identifies the request has over %d KiB of text outside ASCII.", keyed.MaxWide>>10)
 	case errors.Is(err, keyed.ErrTooManyValues):
 		cause.Flaw = "The request gives more than four values for a name that should have one."
 	default:

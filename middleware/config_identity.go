@@ -16,7 +16,7 @@ type Account struct {
 	ID string
 	// Tier is the account's tier. Empty means identity.TierAccount.
 	Tier identity.Tier
-	// Org groups accounts, for limits that are By "org".
+	// Org groups accounts, for limits that are By "org". Like ID, it is exact.
 	Org string
 	// Quotas override those of the account's tier.
 	Quotas identity.Quotas

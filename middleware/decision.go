@@ -128,9 +128,11 @@ const (
 	// ReasonAmbiguous means that the request does not say clearly what it must be
 	// charged to.
 	ReasonAmbiguous = refusal.Ambiguous
-	// ReasonOverCapacity means that the request was shed, for want of a slot.
+	// ReasonOverCapacity means that the request was shed, for want of a slot or of
+	// memory for its body.
 	ReasonOverCapacity = refusal.OverCapacity
-	// ReasonTooManyInFlight means that the caller is at its tier's InFlight.
+	// ReasonTooManyInFlight means that the caller is at its tier's InFlight, or that its
+	// other bodies take up its share of memory.
 	ReasonTooManyInFlight = refusal.TooManyInFlight
 	// ReasonLookupFailed means that Config.Account or one of Config.Resolvers failed, and
 	// that the request was then refused for something that an account might be spared.

@@ -4,11 +4,13 @@ import (
 	"net/http"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/answer"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/route"
 )
 
 // This file is a request's whole path. Each stage takes values and returns one; only the
@@ -41,9 +43,14 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	if p.observe != nil {
 		req.OwnHeader() // the application's changes are not for observers
 	}
+	req.Bodies = bodypool.Leases{Pool: &m.bodies, Party: bodypool.Party{Addr: req.Addr}}
+	defer a.dropBodiesUnlessAdmitted()
 	*caller = p.callers.Identify(req, known)
+	req.Bodies.Party = bodyParty(caller)
 	removeOurMarks(req)
-	req.Ask = p.readAsk(req, caller)
+	req.Target = route.TargetOf(req.HTTP)
+	req.Call = m.readCall(p, req, caller)
+	req.RPC, req.Retry = readRetry(req.HTTP, req.Call)
 
 	a.verdict = m.decide(p, req, caller)
 	if a.verdict.mayDoBetterWithoutProof() {
@@ -71,6 +78,13 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	a.scope.corsSeen = m.corsSeen
 }
 
+// dropBodiesUnlessAdmitted covers a refusal, and a panic in one of the application's hooks.
+func (a *Admission) dropBodiesUnlessAdmitted() {
+	if a.scope == nil {
+		a.request.Bodies.Close()
+	}
+}
+
 // A verdict is a request decided for one caller.
 type verdict struct {
 	match     match
@@ -89,12 +103,14 @@ func (m *Middleware) decide(p *policy, req *request.Request, caller *identify.Ca
 		v.match = p.matchSuspect(req, caller)
 	}
 
-	v.screening, v.refusal = screen(&v.match, req.Call, caller, m.blockedFor(caller, req.Now))
+	inherits := m.heirsFor(req)
+	v.screening, v.refusal = screen(&v.match, req.Call, caller, m.blockedFor(caller, req.Now, inherits))
+	v.refusal = v.refusal.Or(refuseBarred(req.Call))
 	if v.refusal.Enforced() {
 		return v
 	}
 
-	claim, why := p.claim(req, caller, &v.match, &v.screening)
+	claim, why := p.claim(req, caller, &v.match, &v.screening, inherits)
 	v.refusal = v.refusal.Or(why)
 	if v.refusal.Enforced() {
 		return v
@@ -188,6 +204,7 @@ func (a *Admission) serve(next http.Handler, w http.ResponseWriter) {
 func (a *Admission) finish(reading answer.Reading, content func() answer.Content) {
 	req, v := &a.request, &a.verdict
 	v.entry.place.leave() // before the store is waited for
+	req.Bodies.Close()
 	a.scope.close(a.arrived)
 
 	if reading.HasCost {

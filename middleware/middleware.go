@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/capacity"
 	"github.com/botbudget/botbudget/middleware/internal/cors"
@@ -31,6 +32,7 @@ type Middleware struct {
 	disguises disguise.Memory
 	gate      capacity.Gate
 	inFlight  capacity.Counter
+	bodies    bodypool.Pool
 	lookups   *identify.Lookups
 	corsSeen  *cors.Memory
 	log       *slog.Logger

@@ -39,6 +39,9 @@ type policy struct {
 	// mcpPaths is nil if there are none, and housekeeping if that class is off.
 	mcpPaths     *when.Condition
 	housekeeping *class
+	// callPicksRoute says that the body of an MCP request can decide its route, and callExempts
+	// that it can put it on an exempt one.
+	callPicksRoute, callExempts bool
 	// passes is nil unless the policy issues them.
 	passes       *pass.Office
 	capacity     Capacity

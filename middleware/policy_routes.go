@@ -109,6 +109,8 @@ func (c *compiler) compileSelector(at fault.Path, r *Route) *when.Condition {
 	if len(r.Match) == 0 && !selector.ReadsLabels() {
 		c.finalRoutes.Add(r.Name, selector)
 	}
+	c.callPicksRoute = c.callPicksRoute || selector.ReadsCall()
+	c.callExempts = c.callExempts || selector.ReadsCall() && r.Exempt
 	return selector
 }
 

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/internal/decisionlog"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/mcp"
@@ -11,7 +12,6 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
 	"github.com/botbudget/botbudget/middleware/internal/request"
-	"github.com/botbudget/botbudget/middleware/internal/route"
 	"github.com/botbudget/botbudget/middleware/internal/when"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -61,48 +61,47 @@ func withoutToken(r *http.Request) *http.Request {
 	return req.HTTP
 }
 
-// readAsk reads what the request asks for, in its own protocol.
-func (p *policy) readAsk(req *request.Request, caller *identify.Caller) (ask request.Ask) {
-	r := req.HTTP
-	ask.Target = route.TargetOf(r)
+// readRetry returns the request's kind of RPC, and how the retry budget tells it from others.
+func readRetry(r *http.Request, call *mcp.Call) (protocol.RPC, retrybudget.Request) {
 	facts := decisionlog.FactsFrom(r.Context())
-	ask.Retry = retrybudget.RequestOf(r)
+	retry := retrybudget.RequestOf(r)
 	if facts != nil && facts.Marked {
-		ask.Retry.Marked = true
+		retry.Marked = true
 	}
-
-	ask.Call = p.readCall(req, &ask.Target, caller, facts)
-	if ask.Call != nil {
-		ask.Retry.Operation, ask.Retry.Arguments = ask.Call.Operation, ask.Call.Arguments
-		ask.Retry.Session = r.Header.Get("Mcp-Session-Id")
-		return ask
+	if call != nil {
+		retry.Operation, retry.Arguments = call.Operation, call.Arguments
+		retry.Session = r.Header.Get("Mcp-Session-Id")
+		return protocol.NotRPC, retry
 	}
-	ask.RPC = protocol.RPCOf(r)
+	rpc := protocol.RPCOf(r)
 	if facts != nil && facts.Call == decisionlog.CallRPC {
-		ask.RPC = protocol.AnyRPC
+		rpc = protocol.AnyRPC
 	}
-	if ask.RPC != protocol.NotRPC && protocol.NamesMethod(r.URL.Path) {
-		ask.Retry.Operation = r.URL.Path
+	if rpc != protocol.NotRPC && protocol.NamesMethod(r.URL.Path) {
+		retry.Operation = r.URL.Path
 	}
-	return ask
+	return rpc, retry
 }
 
-// readCall returns nil unless the request is in MCP. facts stands for the body, if it is not nil.
-func (p *policy) readCall(req *request.Request, target *route.Target, caller *identify.Caller, facts *decisionlog.Facts) *mcp.Call {
+// readCall returns nil unless the request is in MCP. In a replay, the log stands for the body.
+func (m *Middleware) readCall(p *policy, req *request.Request, caller *identify.Caller) *mcp.Call {
 	if p.mcpPaths == nil {
 		return nil
 	}
 	onPath := p.mcpPaths.Judge(&when.Request{
-		HTTP: req.HTTP, Target: target, Identity: &caller.Identity,
+		HTTP: req.HTTP, Target: &req.Target, Identity: &caller.Identity,
 		IgnoreStem: req.HTTP.Method != http.MethodPost,
 	})
+	facts := decisionlog.FactsFrom(req.HTTP.Context())
 	var call *mcp.Call
 	switch {
 	case onPath == when.No:
 	case facts != nil:
 		call = mcp.FromLog(facts)
 	default:
-		call = mcp.Read(req.Own())
+		mayBeLarge := req.HTTP.ContentLength < 0 || req.HTTP.ContentLength >= bodypool.Small
+		req.Bodies.Party.Barred = mayBeLarge && m.refusesEveryCall(p, req, caller)
+		call = mcp.Read(req.Own(), &req.Bodies)
 	}
 	// Housekeeping is a privilege, so every reading of the path must agree.
 	if call != nil && onPath != when.Yes {

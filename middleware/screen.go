@@ -1,12 +1,15 @@
 package middleware
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 )
@@ -34,8 +37,8 @@ func screen(on *match, call *mcp.Call, caller *identify.Caller, blockedFor time.
 	}
 	// Without its operation, a call could have met any condition.
 	exemptAnyway := class.Exempt && class.when == nil
-	if call != nil && call.Flaw != "" && !exemptAnyway {
-		why = &refusal.Refusal{Cause: causeOfFlaw(call), Trial: rule.policyOnTrial}
+	if call != nil && !exemptAnyway {
+		why = refuseUnread(call, rule.policyOnTrial)
 	}
 	if class.Exempt {
 		return screening{exempt: true}, why
@@ -72,19 +75,30 @@ func (r *rule) denial(kind identity.Kind) *refusal.Refusal {
 	return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonDenied}, Trial: r.trial}
 }
 
-func causeOfFlaw(call *mcp.Call) refusal.Cause {
-	if call.TooLarge {
-		return refusal.Cause{Reason: ReasonTooLarge, Flaw: call.Flaw}
+// refuseUnread returns nil for a call that has one reading.
+func refuseUnread(call *mcp.Call, trial bool) *refusal.Refusal {
+	switch {
+	case errors.Is(call.NoRoom, bodypool.ErrBarred):
+		return nil // the block or the denial follows
+	case call.NoRoom != nil:
+		return refuseForRoom(call.NoRoom, trial)
+	case call.TooLarge:
+		return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonTooLarge, Flaw: call.Flaw}, Trial: trial}
+	case call.Flaw != "":
+		return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonAmbiguous, Flaw: call.Flaw}, Trial: trial}
 	}
-	return refusal.Cause{Reason: ReasonAmbiguous, Flaw: call.Flaw}
+	return nil
 }
 
 // blockedFor returns how long the operator's blocks keep a caller out.
-func (m *Middleware) blockedFor(caller *identify.Caller, now time.Time) time.Duration {
+func (m *Middleware) blockedFor(caller *identify.Caller, now time.Time, inherits keyed.Inherits) time.Duration {
+	if isOrg(&caller.Identity) {
+		return m.orgBlockedFor(caller.Org, now, inherits)
+	}
 	blocks := m.meter.Ledger
 	wait := blocks.BlockedFor(caller.Caller, now)
 	if caller.Org != "" {
-		wait = max(wait, blocks.BlockedFor(orgCaller(caller.Org), now))
+		wait = max(wait, m.orgBlockedFor(caller.Org, now, inherits))
 	}
 	if caller.Minted {
 		wait = max(wait, blocks.BlockedFor(identity.AddressCaller(caller.Addr), now))

@@ -18,6 +18,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/route"
 )
 
 // A stage holds one request as it has been read, for the stages to work on.
@@ -40,7 +41,9 @@ func newStage(t *testing.T, cfg Config) *stage {
 func (s *stage) read(r *http.Request) *match {
 	s.req = request.Request{HTTP: r, Now: time.Unix(1_800_000_000, 0), Sender: s.p.callers.Sender(r, s.p.now())}
 	s.caller = s.p.callers.Identify(&s.req, nil)
-	s.req.Ask = s.p.readAsk(&s.req, &s.caller)
+	s.req.Target = route.TargetOf(r)
+	s.req.Call = s.m.readCall(s.p, &s.req, &s.caller)
+	s.req.RPC, s.req.Retry = readRetry(r, s.req.Call)
 	return new(s.p.match(&s.req, &s.caller))
 }
 
@@ -54,7 +57,7 @@ func hourly(quota int64, by ...string) []Limit {
 
 func under(path string) Condition { return Condition{Path: []string{path}} }
 
-func TestReadAskTakesALogsFactsForTheBody(t *testing.T) {
+func TestReadingTakesALogsFactsForTheBody(t *testing.T) {
 	s := newStage(t, Config{MCPPaths: []string{"/mcp"}})
 	post := func(facts *decisionlog.Facts) {
 		r := httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(`{"id":1,"method":"tools/call","params":{"name":"live"}}`))
@@ -144,7 +147,7 @@ func TestClaimAsksTheRoutesCostAndRefusesAnUnreadableKey(t *testing.T) {
 	} {
 		on := s.get(target)
 		screened, _ := screen(on, nil, &s.caller, 0)
-		claim, why := s.p.claim(&s.req, &s.caller, on, &screened)
+		claim, why := s.p.claim(&s.req, &s.caller, on, &screened, nil)
 		assert.Equal(t, want.cost, claim.Cost, target)
 		assert.Equal(t, want.cost == 0, claim.Empty(), target)
 		if assert.Equal(t, want.reason != "", why != nil, target) && why != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
@@ -55,16 +56,22 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 	}
 	now := p.now()
 	caller := p.callers.CallerOf(ctx, id, now)
-	lines, enforced := p.holdings(&caller, Shadow, Enforce), p.holdings(&caller, Enforce)
+	heirs := inquiry{ctx: ctx, now: now, ledger: m.meter.Ledger}
+	lines := p.holdings(&caller, heirs.inherits, Shadow, Enforce)
+	enforced := p.holdings(&caller, heirs.inherits, Enforce)
+	blockedFor := m.blockedFor(&caller, now, heirs.inherits)
+	if heirs.err != nil {
+		return Usage{}, heirs.err
+	}
 	states, err := m.meter.Ledger.Read(ctx, now, bucketsOf(lines))
 	if err != nil {
 		return Usage{}, err
 	}
-	usage := Usage{BlockedFor: m.blockedFor(&caller, now), BlockMode: p.blockMode(&caller), Unlisted: p.denials(&caller)}
+	usage := Usage{BlockedFor: blockedFor, BlockMode: p.blockMode(&caller), Unlisted: p.denials(&caller)}
 	for i, l := range lines {
 		state := states[i]
 		byOrg := l.ByFunc == nil && slices.Equal(l.By, []string{"org"})
-		keyedOnRequest := l.Key != nil && !byOrg && l.Key.OwnerOf(&caller.Identity) == ""
+		keyedOnRequest := l.Key != nil && !byOrg && l.Key.OwnerOf(&caller.Identity, heirs.inherits) == ""
 		if keyedOnRequest {
 			usage.Unlisted = append(usage.Unlisted, describeKeyed(l.Compiled))
 		}
@@ -87,7 +94,7 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 
 // holdings returns the buckets that a caller's requests can pay into, under rules in the
 // given modes. An organisation's members may be in any tier.
-func (p *policy) holdings(caller *identify.Caller, modes ...Mode) []limits.Line {
+func (p *policy) holdings(caller *identify.Caller, inherits keyed.Inherits, modes ...Mode) []limits.Line {
 	org := isOrg(&caller.Identity)
 	var plans []*limits.Plan
 	for i := range p.tiers {
@@ -108,7 +115,7 @@ func (p *policy) holdings(caller *identify.Caller, modes ...Mode) []limits.Line 
 	if len(plans) == 0 {
 		return nil
 	}
-	lines := p.linesIn(plans, caller)
+	lines := p.linesIn(plans, caller, inherits)
 	if org {
 		return ownLines(lines, &caller.Identity)
 	}
@@ -116,12 +123,12 @@ func (p *policy) holdings(caller *identify.Caller, modes ...Mode) []limits.Line 
 }
 
 // linesIn returns the caller's buckets of the plans' limits, and its retry floor.
-func (p *policy) linesIn(plans []*limits.Plan, caller *identify.Caller) []limits.Line {
+func (p *policy) linesIn(plans []*limits.Plan, caller *identify.Caller, inherits keyed.Inherits) []limits.Line {
 	var all []*limits.Compiled
 	for _, plan := range plans {
 		all = append(all, p.sets.For(plan, &caller.Payer).Limits...)
 	}
-	return limits.Holdings(&caller.Payer, append(all, limits.RetryFloor))
+	return limits.Holdings(&caller.Payer, append(all, limits.RetryFloor), inherits)
 }
 
 // ownLines keeps the buckets that nobody else pays into.

@@ -8,12 +8,17 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/botbudget/botbudget/internal/bodypool"
 )
 
 var (
 	errBodyTooLarge = errors.New("the body is larger than 1 MiB, so its Content-Digest was not checked")
 	errBodyTooSlow  = errors.New("the body took more than 2 s to arrive, so its Content-Digest was not checked")
 )
+
+// chunkSize is the most that one read takes.
+const chunkSize = bodypool.Small
 
 // peekBody returns r's body, and leaves in r.Body a reader that yields all of
 // it from the start, however the attempt ended.
@@ -24,13 +29,16 @@ func peekBody(ctx context.Context, r *http.Request) ([]byte, error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, errBodyTooLarge
 	}
-	b := &replayBody{source: r.Body}
+	b := &replayBody{source: r.Body, lease: bodypool.LeaseFrom(ctx)}
 	r.Body = b
 	deadline := time.NewTimer(bodyTimeout)
 	defer deadline.Stop()
-	scratch := make([]byte, 16<<10)
+	scratch := make([]byte, chunkSize)
 	for b.err == nil && len(b.buffered) <= maxBodyBytes {
-		b.startRead(scratch)
+		if err := b.makeRoom(); err != nil {
+			return nil, fmt.Errorf("the Content-Digest was not checked: %w", err)
+		}
+		b.startRead(scratch[:min(chunkSize, cap(b.buffered)-len(b.buffered))])
 		select {
 		case c := <-b.pending:
 			b.accept(c)
@@ -53,6 +61,7 @@ func peekBody(ctx context.Context, r *http.Request) ([]byte, error) {
 // flight, then the rest of its source.
 type replayBody struct {
 	source io.ReadCloser
+	lease  *bodypool.Lease // covers buffered; nil outside the middleware
 
 	mu       sync.Mutex // net/http may drain a body while a handler reads it
 	buffered []byte
@@ -63,6 +72,19 @@ type replayBody struct {
 type chunk struct {
 	data []byte
 	err  error
+}
+
+// makeRoom grows buffered if it is full.
+func (b *replayBody) makeRoom() error {
+	if len(b.buffered) < cap(b.buffered) {
+		return nil
+	}
+	room := min(max(2*cap(b.buffered), chunkSize), maxBodyBytes+1)
+	if err := b.lease.Grow(room); err != nil {
+		return err
+	}
+	b.buffered = append(make([]byte, 0, room), b.buffered...)
+	return nil
 }
 
 // startRead reads once in the background, since a Read cannot be interrupted
@@ -96,6 +118,7 @@ func (b *replayBody) Read(p []byte) (int, error) {
 		n := copy(p, b.buffered)
 		if b.buffered = b.buffered[n:]; len(b.buffered) == 0 {
 			b.buffered = nil // a long request need not hold the buffer
+			b.lease.Release()
 		}
 		return n, nil
 	}

@@ -124,7 +124,7 @@ func (x *Metrics) Observe(r *http.Request, d middleware.Decision) {
 	if d.Reason != "" {
 		x.refusals.WithLabelValues(tier, outcome, string(d.Reason), x.limits.label(d.Limit), string(d.Per)).Inc()
 	}
-	if d.Reason == middleware.ReasonOverCapacity {
+	if d.Reason == middleware.ReasonOverCapacity && d.Priority != "" { // it has none if its body found no room
 		x.shed.WithLabelValues(string(d.Priority), outcome).Inc()
 	}
 	if d.Queued > 0 {

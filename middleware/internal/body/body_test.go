@@ -8,7 +8,11 @@ import (
 	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/internal/bodypool"
 )
+
+func newLeases() *bodypool.Leases { return &bodypool.Leases{Pool: new(bodypool.Pool)} }
 
 type source struct {
 	io.Reader
@@ -28,7 +32,7 @@ func TestHandlerReadsTheSameAfterAnyPeeks(t *testing.T) {
 				want = nil
 			}
 			for _, most := range limits {
-				got, err := Peek(r, most)
+				got, err := Peek(r, most, newLeases())
 				if most < len(text) {
 					require.ErrorIs(t, err, ErrTooLarge)
 					continue
@@ -48,11 +52,11 @@ func TestHandlerReadsTheSameAfterAnyPeeks(t *testing.T) {
 func TestDeclaredLengthCostsNothing(t *testing.T) {
 	text := strings.NewReader("abc")
 	r := &http.Request{Body: io.NopCloser(text), ContentLength: 1 << 30}
-	_, err := Peek(r, 100)
+	_, err := Peek(r, 100, newLeases())
 	require.ErrorIs(t, err, ErrTooLarge)
 	require.Equal(t, 3, text.Len())
 
-	got, err := Peek(r, 1<<30)
+	got, err := Peek(r, 1<<30, newLeases())
 	require.NoError(t, err)
 	require.Less(t, cap(got), 4096)
 }

@@ -53,7 +53,7 @@ func (g *rig) left() string {
 
 func under(c budget.Claim, terms budget.Terms, stated ...limits.Limit) budget.Claim {
 	plan := limits.NewPlan(limits.Tier{Limits: limits.ListOf(stated)}, limits.Route{})
-	_ = c.Add(limits.NewSets().For(plan, &caller.Payer), terms, nil, &caller.Payer) // no limit has a key
+	_ = c.Add(limits.NewSets().For(plan, &caller.Payer), terms, nil, &caller.Payer, nil) // no limit has a key
 	return c
 }
 

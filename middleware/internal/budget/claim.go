@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/signature"
@@ -42,8 +43,10 @@ type Terms struct {
 
 // Add puts the claim under more limits, at its Cost. If the request cannot be read for a limit's key,
 // that limit is keyed on the caller, and the error says why.
-func (c *Claim) Add(set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer) error {
-	added, err := linesOf(set, terms.Fixed, c.Cost, req, payer)
+func (c *Claim) Add(
+	set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
+) error {
+	added, err := linesOf(set, terms.Fixed, c.Cost, req, payer, inherits)
 	c.awaitsAnswer = c.awaitsAnswer || set.AwaitsAnswer
 	if terms.Trial {
 		c.trial = c.trial.with(added)
@@ -57,7 +60,9 @@ func (c *Claim) Add(set *limits.Set, terms Terms, req *request.Request, payer *l
 }
 
 // linesOf returns the buckets of a set of limits that the request pays into.
-func linesOf(set *limits.Set, fixed, cost int64, req *request.Request, payer *limits.Payer) (found lines, err error) {
+func linesOf(
+	set *limits.Set, fixed, cost int64, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
+) (found lines, err error) {
 	found = make(lines, 0, len(set.Limits))
 	for _, l := range set.Limits {
 		line := limits.Line{Compiled: l, Owner: l.Owner(payer), Fixed: fixed}
@@ -65,7 +70,7 @@ func linesOf(set *limits.Set, fixed, cost int64, req *request.Request, payer *li
 		var owners []string
 		if l.Key != nil {
 			var unread error
-			owners, unread = l.Key.Owners(req.Own(), &payer.Identity)
+			owners, unread = l.Key.Owners(req.Own(), &payer.Identity, &req.Bodies, inherits)
 			err = cmp.Or(err, unread)
 		}
 		if len(owners) == 0 {

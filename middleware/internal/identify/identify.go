@@ -18,6 +18,7 @@ import (
 
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/middleware/internal/crawler"
 	"github.com/botbudget/botbudget/middleware/internal/iprange"
@@ -111,7 +112,7 @@ func (i *Identifier) Identify(req *request.Request, known *identity.Identity) (c
 		return i.CallerOf(ctx, complete(forResolvers(req), *known), req.Now)
 	}
 	chain := i.chainFor(req)
-	c.Identity = chain.Resolve(ctx, forResolvers(req))
+	c.Identity = chain.Resolve(withRoomForDigest(ctx, req), forResolvers(req))
 	i.describe(ctx, &c, req.Now)
 	if !c.Anonymous {
 		c.EndOperator = endOperator(req.HTTP)
@@ -135,6 +136,14 @@ func (i *Identifier) chainFor(req *request.Request) identity.Chain {
 		req.Own()
 	}
 	return withPass(chain, req.Visit)
+}
+
+// withRoomForDigest bounds the body that a signature's digest is checked on.
+func withRoomForDigest(ctx context.Context, req *request.Request) context.Context {
+	if req.HTTP.ContentLength == 0 || req.HTTP.Header["Content-Digest"] == nil {
+		return ctx
+	}
+	return bodypool.WithLease(ctx, req.Bodies.Open())
 }
 
 func forResolvers(req *request.Request) identity.Request {

@@ -9,13 +9,14 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
 )
 
 // addBody reads a body in each way that a handler might, whatever its Content-Type.
 // A form may come as JSON, since many frameworks put both in one set of parameters.
-func (v *values) addBody(r *http.Request, p part) error {
-	readings, err := readingsOf(r)
+func (v *values) addBody(r *http.Request, p part, leases *bodypool.Leases) error {
+	readings, err := readingsOf(r, leases)
 	if err != nil {
 		return err
 	}
@@ -38,10 +39,10 @@ func (v *values) addBody(r *http.Request, p part) error {
 }
 
 // readingsOf returns the body as sent and, if it is compressed, as decoded.
-func readingsOf(r *http.Request) ([][]byte, error) {
+func readingsOf(r *http.Request, leases *bodypool.Leases) ([][]byte, error) {
 	// After any other error, the handler too gets the bytes that arrived.
-	sent, err := body.Peek(r, MaxBody)
-	if errors.Is(err, body.ErrTooLarge) {
+	sent, err := body.Peek(r, MaxBody, leases)
+	if errors.Is(err, body.ErrTooLarge) || bodypool.Lacks(err) {
 		return nil, err
 	}
 	if len(sent) == 0 {

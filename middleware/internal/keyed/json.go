@@ -73,9 +73,9 @@ func pathWithin(key json.Token, path string) (rest string, wanted bool) {
 	if path == "" {
 		return "", true
 	}
-	member := plainName(scalarText(key))
-	if path == member {
-		return "", true
+	member, possible := plainNameIn(scalarText(key), path)
+	if !possible || path == member {
+		return "", possible
 	}
 	return strings.CutPrefix(path, member+"_")
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 )
 
@@ -25,6 +26,8 @@ const (
 	MaxBody = 64 << 10
 	// MaxOwners bounds the buckets that one request charges for one Key.
 	MaxOwners = 4
+	// MaxWide bounds the bytes outside ASCII in one part's values, as sent and as normalised.
+	MaxWide = 16 << 10
 
 	maxParts = 4
 	maxName  = 100
@@ -36,6 +39,8 @@ var (
 	// ErrTooManyValues means that a request has over MaxOwners distinct values, or
 	// combinations of values.
 	ErrTooManyValues = errors.New("the request has too many values for one name")
+	// ErrTooWide means that the values for one name are over MaxWide.
+	ErrTooWide = errors.New("the request's values for one name are too long to normalise")
 	// ErrUnreadable means that a body may hold a value in a form that is not read
 	// here, or that servers read in different ways.
 	ErrUnreadable = errors.New("the request body is malformed or in an unsupported encoding")
@@ -155,30 +160,36 @@ func IsChosenByCaller(by string) bool { return source(by) != fromAddr && source(
 // String names the parts, as in "addr and form:email". It holds no value.
 func (k *Key) String() string { return k.label }
 
+// Inherits reports whether an exact ID keeps its state under the name that folding gives it.
+type Inherits func(folded, id string) bool
+
 // Owners returns the owners of the buckets to charge, or nil if the request lacks
 // a value. r must be the middleware's own copy; see [body.Peek]. The errors are
-// body.ErrTooLarge, ErrTooManyValues and ErrUnreadable.
+// those of body.Peek for size and room, ErrTooManyValues, ErrTooWide and ErrUnreadable.
 //
 // The body is left unread if a part that does not need it has no value. Otherwise
 // no Content-Type excuses a large one, since handlers often ignore that field.
-func (k *Key) Owners(r *http.Request, id *identity.Identity) ([]string, error) {
-	byPart := make([]values, 0, maxParts+1)
+func (k *Key) Owners(r *http.Request, id *identity.Identity, leases *bodypool.Leases, inherits Inherits) ([]string, error) {
+	byPart := make([][]string, 0, maxParts+1)
 	combinations := 1
 	for _, p := range k.parts {
 		var found values
 		for name := range strings.SplitSeq(p.name, "|") {
-			if err := k.read(&found, part{source: p.source, name: name}, r, id); err != nil {
+			if err := k.read(&found, part{source: p.source, name: name}, r, id, leases, inherits); err != nil {
 				return nil, err
 			}
 		}
-		if len(found) == 0 {
+		if found.wide > MaxWide {
+			return nil, ErrTooWide
+		}
+		if len(found.texts) == 0 {
 			return nil, nil
 		}
-		combinations *= len(found)
+		combinations *= len(found.texts)
 		if combinations > MaxOwners {
 			return nil, ErrTooManyValues
 		}
-		byPart = append(byPart, found)
+		byPart = append(byPart, found.texts)
 	}
 	owners := make([]string, combinations)
 	for i := range owners {
@@ -202,26 +213,32 @@ func ownerNamed(text []byte) string {
 }
 
 // OwnerOf returns the owner of id's bucket if that needs no request, or else "".
-func (k *Key) OwnerOf(id *identity.Identity) string {
+func (k *Key) OwnerOf(id *identity.Identity, inherits Inherits) string {
 	if slices.ContainsFunc(k.parts, func(p part) bool { return p.source != fromAddr && p.source != fromOrg }) {
 		return ""
 	}
-	if owners, err := k.Owners(nil, id); err == nil && len(owners) == 1 {
+	if owners, err := k.Owners(nil, id, nil, inherits); err == nil && len(owners) == 1 {
 		return owners[0]
 	}
 	return ""
 }
 
-func (k *Key) read(found *values, p part, r *http.Request, id *identity.Identity) error {
+func (k *Key) read(
+	found *values, p part, r *http.Request, id *identity.Identity, leases *bodypool.Leases, inherits Inherits,
+) error {
 	switch p.source {
 	case fromAddr:
 		if id.Addr.IsValid() {
 			found.add(identity.AddressCaller(id.Addr))
 		}
 	case fromOrg:
-		found.add(id.Org)
+		found.addID(id.Org, fromOrg, inherits)
 	case fromFunc:
-		found.add(k.fn(r, *id))
+		if value := k.fn(r, *id); isVouched(value, id) {
+			found.addID(value, fromFunc, inherits)
+		} else {
+			found.add(value)
+		}
 	case fromHeader:
 		found.addHeader(r, p.name)
 	case fromCookie:
@@ -230,11 +247,18 @@ func (k *Key) read(found *values, p part, r *http.Request, id *identity.Identity
 		found.addPairs(r.URL.RawQuery, p.name)
 	case fromForm:
 		found.addPairs(r.URL.RawQuery, p.name)
-		return found.addBody(r, p)
+		return found.addBody(r, p, leases)
 	case fromJSON:
-		return found.addBody(r, p)
+		return found.addBody(r, p, leases)
 	}
 	return nil
+}
+
+// isVouched reports whether a func's value is one of the caller's own IDs. Any other may
+// have been typed.
+func isVouched(value string, id *identity.Identity) bool {
+	namesAccount := id.Source == identity.SourceAccount && (value == id.Subject || value == id.Caller)
+	return namesAccount || value == id.Org
 }
 
 // appendTexts puts its length before each text, so that no two lists read alike.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 )
@@ -29,6 +30,10 @@ func compile(t testing.TB, by ...string) *Key {
 	require.NoError(t, faults.Err())
 	return k
 }
+
+func newLeases() *bodypool.Leases { return &bodypool.Leases{Pool: new(bodypool.Pool)} }
+
+func heir(_, _ string) bool { return true }
 
 func request(query, field, content string) *http.Request {
 	r := &http.Request{Method: http.MethodPost, URL: &url.URL{RawQuery: query}, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(content))}
@@ -46,7 +51,7 @@ func ownerFor(t testing.TB, by, value string) []string {
 	require.NoError(t, err)
 	r := request(name+"="+url.QueryEscape(value), name+": "+value, string(doc))
 	r.Header.Set("Cookie", name+"="+url.QueryEscape(value))
-	owners, err := k.Owners(r, &identity.Identity{})
+	owners, err := k.Owners(r, &identity.Identity{}, newLeases(), heir)
 	require.NoError(t, err)
 	return owners
 }
@@ -89,7 +94,7 @@ var spellings = []struct{ by, query, field, body string }{
 func TestEverySpellingIsCharged(t *testing.T) {
 	for i, c := range spellings {
 		r := request(c.query, c.field, c.body)
-		owners, err := compile(t, c.by).Owners(r, &identity.Identity{})
+		owners, err := compile(t, c.by).Owners(r, &identity.Identity{}, newLeases(), heir)
 		require.NoError(t, err, i)
 		require.Contains(t, owners, ownerFor(t, c.by, "ann")[0], i)
 		require.NotContains(t, owners, ownerFor(t, c.by, "cy")[0], i)
@@ -119,7 +124,7 @@ func TestRequestsWithoutOwners(t *testing.T) {
 		{multipartType, "--b--\r\n" + formPart("name=email", "ann") + "--b--", ErrUnreadable},
 		{multipartType, formPart("name=email\r\nContent-Transfer-Encoding: base64", "YW5u") + "--b--", ErrUnreadable},
 	} {
-		owners, err := compile(t, "form:email").Owners(request("", c.field, c.body), &identity.Identity{})
+		owners, err := compile(t, "form:email").Owners(request("", c.field, c.body), &identity.Identity{}, newLeases(), heir)
 		require.Equal(t, c.want, err, i)
 		require.Nil(t, owners, i)
 	}
@@ -127,14 +132,14 @@ func TestRequestsWithoutOwners(t *testing.T) {
 
 func TestPartsTogether(t *testing.T) {
 	k, id := compile(t, "query:a", "query:b"), &identity.Identity{}
-	owners, err := k.Owners(request("a=1&a=12&b=23&b=3", "", ""), id)
+	owners, err := k.Owners(request("a=1&a=12&b=23&b=3", "", ""), id, newLeases(), heir)
 	require.NoError(t, err)
 	require.Len(t, owners, 4)
 	require.NotEqual(t, owners[0], owners[3], "1 with 23 is not 12 with 3")
-	_, err = k.Owners(request("a=1&a=2&b=1&b=2&b=3", "", ""), id)
+	_, err = k.Owners(request("a=1&a=2&b=1&b=2&b=3", "", ""), id, newLeases(), heir)
 	require.ErrorIs(t, err, ErrTooManyValues)
 
-	owners, err = compile(t, "form:a", "org").Owners(request("", "", strings.Repeat("x", MaxBody+1)), id)
+	owners, err = compile(t, "form:a", "org").Owners(request("", "", strings.Repeat("x", MaxBody+1)), id, newLeases(), heir)
 	require.NoError(t, err, "without an org the body cannot matter")
 	require.Nil(t, owners)
 
@@ -143,10 +148,10 @@ func TestPartsTogether(t *testing.T) {
 	}
 	k = compile(t, "addr", "org")
 	require.Equal(t, "addr and org", k.String())
-	require.Equal(t, k.OwnerOf(at("2001:db8::1")), compile(t, "org", "addr").OwnerOf(at("2001:db8::2")))
-	require.NotEqual(t, k.OwnerOf(at("2001:db8::1")), k.OwnerOf(at("2001:db8:0:1::1")))
-	require.Empty(t, k.OwnerOf(id))
-	require.Empty(t, compile(t, "form:a").OwnerOf(at("192.0.2.1")))
+	require.Equal(t, k.OwnerOf(at("2001:db8::1"), heir), compile(t, "org", "addr").OwnerOf(at("2001:db8::2"), heir))
+	require.NotEqual(t, k.OwnerOf(at("2001:db8::1"), heir), k.OwnerOf(at("2001:db8:0:1::1"), heir))
+	require.Empty(t, k.OwnerOf(id, heir))
+	require.Empty(t, compile(t, "form:a").OwnerOf(at("192.0.2.1"), heir))
 }
 
 func TestFaults(t *testing.T) {
@@ -166,7 +171,7 @@ func FuzzOwners(f *testing.F) {
 		var doc struct{ Email string }
 		_ = json.NewDecoder(strings.NewReader(content)).Decode(&doc)
 		for by, read := range map[string]string{"json:email": doc.Email, "form:email": request(query, field, content).FormValue("email")} {
-			owners, err := compile(t, by).Owners(request(query, field, content), &identity.Identity{})
+			owners, err := compile(t, by).Owners(request(query, field, content), &identity.Identity{}, newLeases(), heir)
 			if err == nil && len(read) < 1000 {
 				require.LessOrEqual(t, len(owners), MaxOwners)
 				require.Subset(t, owners, ownerFor(t, by, read))
@@ -178,7 +183,7 @@ func FuzzOwners(f *testing.F) {
 // Stores hold buckets under these names, so they must outlast a release.
 func TestOwnersKeepTheirNames(t *testing.T) {
 	r := request("a=1&a=2&b=X+%20y&b=z", "", "")
-	owners, err := compile(t, "query:b", "org", "query:a").Owners(r, &identity.Identity{Org: "Acme"})
+	owners, err := compile(t, "query:b", "org", "query:a").Owners(r, &identity.Identity{Org: "Acme"}, newLeases(), heir)
 	require.NoError(t, err)
 	require.Equal(t, []string{
 		"*by:KheTExQVZJS2BgkKGcFrfkyR", "*by:O7fWJ_aYYd9IDEEnBNeB1C_P",

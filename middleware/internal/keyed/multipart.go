@@ -52,11 +52,11 @@ func (v *values) addMultipart(data []byte, contentType, name string) error {
 // isNamed reports whether any reading of a part's header gives it the name.
 func isNamed(p *multipart.Part, name string) bool {
 	for _, disposition := range p.Header["Content-Disposition"] {
-		if _, params, err := mime.ParseMediaType(disposition); err == nil && plainName(params["name"]) == name {
+		if _, params, err := mime.ParseMediaType(disposition); err == nil && readsAs(params["name"], name) {
 			return true
 		}
 		for _, match := range nameParameter.FindAllStringSubmatch(disposition, -1) {
-			if plainName(unescape(strings.ReplaceAll(match[1]+match[2]+match[3], `\`, ""))) == name {
+			if readsAs(unescape(strings.ReplaceAll(match[1]+match[2]+match[3], `\`, "")), name) {
 				return true
 			}
 		}

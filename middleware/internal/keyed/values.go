@@ -5,57 +5,43 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/botbudget/botbudget/middleware/internal/urlquery"
 )
 
-// values holds distinct folded values. It stops at one more than MaxOwners.
-type values []string
+// values holds what was found for one part of a key.
+type values struct {
+	// texts are distinct. They stop at one more than MaxOwners.
+	texts []string
+	// wide is the wideSize of all that was added. Past MaxWide nothing more is.
+	wide int
+}
 
+// add takes a value that the caller may have typed.
 func (v *values) add(text string) {
-	if len(*v) > MaxOwners {
+	if len(v.texts) > MaxOwners {
 		return
 	}
-	text = fold(text)
-	if strings.ContainsFunc(text, isBlank) {
-		text = strings.Join(strings.FieldsFunc(text, isBlank), " ")
+	v.wide += wideSize(text, MaxWide-v.wide)
+	if v.wide > MaxWide {
+		return
 	}
-	if text != "" && !slices.Contains(*v, text) {
-		*v = append(*v, text)
+	text = foldValue(text)
+	if text != "" && !slices.Contains(v.texts, text) {
+		v.texts = append(v.texts, text)
 	}
 }
 
-func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) || r == '\uFEFF' }
-
-// fold gives one spelling to texts that differ in case or in Unicode form. Upper
-// case comes first because it, unlike folding, joins the dotless i with "i".
-func fold(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return strings.ToLower(text)
+// addID takes an ID that the application vouches for, which is exact.
+func (v *values) addID(id string, from source, inherits Inherits) {
+	if id == "" {
+		return
 	}
-	return cases.Fold().String(strings.ToUpper(norm.NFKC.String(text)))
-}
-
-var separators = strings.NewReplacer("]", "", "[", "_", ".", "_", " ", "_")
-
-// plainName gives one spelling to the names that some server takes for the same.
-// PHP ends a name at NUL, drops leading spaces, and reads ".", " " and a lone "["
-// as "_". Many read "a[]" and "a[0]" as a list named "a", and "[a]" as "a".
-func plainName(name string) string {
-	name, _, _ = strings.Cut(name, "\x00")
-	name = strings.TrimLeft(strings.TrimSpace(name), "[]")
-	for strings.HasSuffix(name, "]") {
-		list, ok := strings.CutSuffix(strings.TrimRight(name[:len(name)-1], "0123456789"), "[")
-		if !ok {
-			break
-		}
-		name = list
+	text := foldValue(id)
+	if text == "" || !inherits(string(from)+"="+text, id) {
+		text = "\x00" + id // no folded value has a control character
 	}
-	return separators.Replace(fold(name))
+	v.texts = append(v.texts, text)
 }
 
 // addHeader takes "_" for "-" in a name, as CGI does.
@@ -78,7 +64,7 @@ func (v *values) addCookies(r *http.Request, name string) {
 	for _, line := range r.Header["Cookie"] {
 		for cookie := range strings.SplitSeq(line, ";") {
 			key, value, _ := strings.Cut(cookie, "=")
-			if plainName(unescape(key)) != name {
+			if !readsAs(unescape(key), name) {
 				continue
 			}
 			value = strings.TrimSpace(value)
@@ -93,7 +79,7 @@ func (v *values) addCookies(r *http.Request, name string) {
 // addPairs reads a query or a URL-encoded form.
 func (v *values) addPairs(text, name string) {
 	for pair := range urlquery.Pairs(text) {
-		if plainName(unescape(pair.Name)) == name {
+		if readsAs(unescape(pair.Name), name) {
 			v.add(unescape(pair.Value))
 		}
 	}

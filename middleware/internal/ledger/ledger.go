@@ -66,6 +66,7 @@ type Ledger struct {
 	blocks    *blockMirror // nil unless remote is a limiter.BlockList
 	refusals  *refusals    // nil unless there is a remote
 	deadlines deadlines
+	heirs     heirAnswers
 
 	health      health
 	failures    atomic.Uint64

@@ -33,7 +33,8 @@ type Limit struct {
 	// By keys a PerCaller limit's bucket on values of the request, together, in
 	// place of its caller. Unless those are only "addr" and "org", the limit adds
 	// to the caller's others and replaces none. The values are "addr", "org", "header:NAME", "query:NAME",
-	// "cookie:NAME", "form:NAME" or "json:NAME". Values are trimmed, case-folded and
+	// "cookie:NAME", "form:NAME" or "json:NAME". An org is exact, as is a ByFunc's
+	// value that is the caller's account ID or org. Others are trimmed and case-folded. All are
 	// hashed. A request that lacks one is keyed on its caller. Each distinct value
 	// of a repeated name is charged, four at most. A request with more is refused,
 	// and so is one with a body over 64 KiB that must be read.

@@ -3,6 +3,8 @@ package limits
 import (
 	"cmp"
 	"slices"
+
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 )
 
 // A Line is one bucket that a request pays into.
@@ -31,13 +33,13 @@ func (l *Line) SameBucket(other *Line) bool {
 // Holdings returns the buckets that are known to be a payer's without a request, each
 // once. A limit that is keyed on part of a request stands for the bucket that the payer
 // has when that part is missing.
-func Holdings(p *Payer, limits []*Compiled) []Line {
+func Holdings(p *Payer, limits []*Compiled, inherits keyed.Inherits) []Line {
 	var lines []Line
 	seen := map[[2]string]bool{}
 	for _, l := range limits {
 		owner := l.Owner(p)
 		if l.Key != nil {
-			owner = cmp.Or(l.Key.OwnerOf(&p.Identity), owner)
+			owner = cmp.Or(l.Key.OwnerOf(&p.Identity, inherits), owner)
 		}
 		if key := [2]string{owner, l.bucket}; !seen[key] {
 			seen[key] = true

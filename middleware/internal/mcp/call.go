@@ -15,6 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
 )
 
@@ -39,6 +40,8 @@ type Call struct {
 	// Flaw says why the request has no one reading. TooLarge is one such reason.
 	Flaw     string
 	TooLarge bool
+	// NoRoom is why the body was not read, if it was not. Then at most the ID is known.
+	NoRoom error
 }
 
 const toolCall, promptCall = "tools/call", "prompts/get"
@@ -54,7 +57,7 @@ var housekeeping = []string{
 
 // Read returns nil for a request that is not part of MCP. r must be the middleware's own
 // copy; see [body.Peek].
-func Read(r *http.Request) *Call {
+func Read(r *http.Request, leases *bodypool.Leases) *Call {
 	method := strings.ToUpper(r.Method)
 	mayLackBody := method == http.MethodGet || method == http.MethodDelete
 	if !mayLackBody && method != http.MethodPost {
@@ -63,10 +66,12 @@ func Read(r *http.Request) *Call {
 	if mayLackBody && r.ContentLength == 0 {
 		return bodiless(r)
 	}
-	text, err := body.Peek(r, MaxBody)
+	text, err := body.Peek(r, MaxBody, leases)
 	switch {
 	case errors.Is(err, body.ErrTooLarge):
 		return &Call{ID: leadingID(r), TooLarge: true, Flaw: "The body is over 4 MiB."}
+	case bodypool.Lacks(err):
+		return &Call{ID: leadingID(r), NoRoom: err}
 	case err != nil:
 		return &Call{Flaw: "The body did not arrive whole."}
 	case len(text) == 0 && mayLackBody:

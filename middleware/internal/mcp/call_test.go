@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/botbudget/botbudget/internal/bodypool"
 )
 
 func post(text string) *http.Request {
@@ -50,7 +52,7 @@ var flawed = []string{
 func TestReadFindsTheOperationAndKeepsTheBody(t *testing.T) {
 	for text, want := range readable {
 		r := post(text)
-		got := Read(r)
+		got := Read(r, newLeases())
 		got.Arguments = 0
 		assert.Equal(t, want, *got, text)
 		served, err := io.ReadAll(r.Body)
@@ -61,7 +63,7 @@ func TestReadFindsTheOperationAndKeepsTheBody(t *testing.T) {
 
 func TestABodyWithTwoReadingsHasNoOperation(t *testing.T) {
 	for _, text := range flawed {
-		got := Read(post(text))
+		got := Read(post(text), newLeases())
 		assert.NotEmpty(t, got.Flaw, text)
 		assert.Empty(t, got.Operation, text)
 		assert.False(t, got.Housekeeping, text)
@@ -69,14 +71,14 @@ func TestABodyWithTwoReadingsHasNoOperation(t *testing.T) {
 	for name, value := range map[string]string{"Content-Type": "application/json; charset=utf-7", "Content-Encoding": "br"} {
 		r := post(`{"id":1,"method":"ping"}`)
 		r.Header.Set(name, value)
-		assert.NotEmpty(t, Read(r).Flaw, name)
+		assert.NotEmpty(t, Read(r, newLeases()).Flaw, name)
 	}
-	assert.True(t, Read(post(strings.Repeat(" ", MaxBody)+"{}")).TooLarge)
+	assert.True(t, Read(post(strings.Repeat(" ", MaxBody)+"{}"), newLeases()).TooLarge)
 }
 
 func TestArgumentsIgnoreOnlyTheirSpelling(t *testing.T) {
 	hash := func(params string) uint64 {
-		return Read(post(`{"id":1,"method":"tools/call","params":{"name":"a",` + params + `}}`)).Arguments
+		return Read(post(`{"id":1,"method":"tools/call","params":{"name":"a",`+params+`}}`), newLeases()).Arguments
 	}
 	first := hash(`"arguments":{"q":"x","in":[1,2]}`)
 	assert.Equal(t, first, hash(`"_meta":{"progressToken":9},"arguments": { "in":[1, 2], "q":"\u0078" }`))
@@ -98,7 +100,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		call := Read(post(text))
+		call := Read(post(text), newLeases())
 		if call.Flaw != "" {
 			return
 		}
@@ -119,3 +121,5 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func newLeases() *bodypool.Leases { return &bodypool.Leases{Pool: new(bodypool.Pool)} }

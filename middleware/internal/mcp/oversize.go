@@ -8,10 +8,10 @@ import (
 	"net/http"
 )
 
-// maxStart is how much of an oversized body is searched for its id.
+// maxStart is how much of an unread body is searched for its id.
 const maxStart = 1024
 
-// leadingID returns the id of a request that is too large to read, if it and a method
+// leadingID returns the id of a request that is not read whole, if it and a method
 // stand in the first bytes. The Go SDK writes them there, and ends its session on an
 // error that has no id. The handler can still read the whole body.
 func leadingID(r *http.Request) string {

@@ -48,7 +48,7 @@ type Cause struct {
 	Limit    *limits.Compiled
 	Cost     int64
 	Violated string
-	// Flaw says what is wrong with a request that is TooLarge or Ambiguous.
+	// Flaw says why the request could not be read, if that is the cause.
 	Flaw string
 }
 

@@ -12,6 +12,9 @@ import (
 
 // detail states the part of the policy that refused.
 func (n *Notice) detail() string {
+	if n.Flaw != "" {
+		return "The service must read this request to know what to charge it to."
+	}
 	switch n.Reason {
 	case KindDenied:
 		return "The " + n.Route + " routes are closed to callers of the kinds " + n.ClosedTo + "."
@@ -23,8 +26,6 @@ func (n *Notice) detail() string {
 		return "The service must look up a caller's account to know what it is allowed."
 	case TooManyInFlight:
 		return n.tier() + " allows each caller " + count(int64(n.InFlight), "requests") + " at once."
-	case TooLarge, Ambiguous:
-		return "The service must read this request to know what to charge it to."
 	case Retry:
 		return n.tier() + " allows retries of " + strconv.FormatFloat(n.RetryRatio*100, 'g', 4, 64) +
 			"% of first attempts, and beyond that " + number(n.Limit.Quota) + " per " + span(n.Limit.Window) + "."
@@ -101,6 +102,9 @@ func sharers(l *limits.Compiled) string {
 const blockHolds = " Further requests do not shorten or extend the block."
 
 func (n *Notice) because() string {
+	if n.Flaw != "" {
+		return n.Flaw
+	}
 	switch n.Reason {
 	case KindDenied:
 		return "Your User-Agent is of the kind " + string(n.Kind) + ", which this route does not serve."
@@ -108,8 +112,6 @@ func (n *Notice) because() string {
 		return n.repeating()
 	case GuardDenied:
 		return "The service's " + n.Guard + " rule denies requests like this one."
-	case TooLarge, Ambiguous:
-		return n.Flaw
 	case OverCapacity:
 		return "The service is full. This request was not served, and not charged."
 	case LookupFailed:

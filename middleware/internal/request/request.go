@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
@@ -29,6 +30,8 @@ type Request struct {
 	// Visit is nil unless the policy issues passes.
 	Visit *pass.Visit
 	Ask
+	// Bodies counts what is held of the body. It must be closed when the request ends.
+	Bodies bodypool.Leases
 
 	ownsHTTP, ownsHeader bool
 	// estimates holds what routes' funcs have said, by the route's name.

@@ -25,6 +25,11 @@ func (c *Condition) ReadsLabels() bool {
 	return c.header != nil || c.query != nil || c.kinds != nil || c.not != nil && c.not.ReadsLabels()
 }
 
+// ReadsCall reports whether an MCP request's body can turn the condition. It can decide the route too.
+func (c *Condition) ReadsCall() bool {
+	return c.operations != nil || c.routes != nil || c.not != nil && c.not.ReadsCall()
+}
+
 // NamesOperation reports whether the condition spells out the operation, outside its Not.
 func (c *Condition) NamesOperation(name string) bool {
 	return slices.ContainsFunc(c.operations, func(g *glob) bool { return g.source == name })

@@ -29,6 +29,8 @@ type stateFixture struct {
 	// limits names that limit, for each request.
 	limits  []string
 	blocked string
+	// claim is the key that says which org has the folded name. The release had none.
+	claim string
 }
 
 var stateFixtures = []stateFixture{
@@ -42,6 +44,7 @@ var stateFixtures = []stateFixture{
 		requests: []string{"/ 192.0.2.1 -", "/team 192.0.2.2 ann", "/login?email=Ann@example.com 192.0.2.3 -", "/pair?id=7 192.0.2.4 -", "/all 192.0.2.5 -", "/search 192.0.2.6 -"},
 		limits:   []string{"daily", "team", "tries", "pairs", "everyone", "searches"},
 		blocked:  "192.0.2.9",
+		claim:    "botbudget:v1:WWVk39Y7t-EOxqBEOhogsgDk",
 	},
 }
 
@@ -60,7 +63,7 @@ func TestStateOfEachReleaseIsWrittenAndReadAlike(t *testing.T) {
 		}
 		stored, err := os.ReadFile("testdata/state-" + f.release + ".txt")
 		require.NoError(t, err)
-		assert.Equal(t, string(stored), dumpState(server), f.release)
+		assert.Equal(t, string(stored), dumpState(server, f.claim), f.release)
 
 		server = redistest.Start(t)
 		for line := range strings.Lines(string(stored)) {
@@ -113,10 +116,10 @@ func decide(m *middleware.Middleware, request string) middleware.Decision {
 // dumpState has a line for each key, with its header and its records in hex. It leaves
 // out what the layout leaves open: the order of records, the block list's version, and the
 // names of blocked callers, which a block holds without.
-func dumpState(server *redistest.Server) string {
+func dumpState(server *redistest.Server, except string) string {
 	var lines []string
 	for key := range strings.FieldsSeq(server.Must("KEYS", "*")) {
-		if strings.HasPrefix(key, "botbudget:blocked:v1:") {
+		if key == except || strings.HasPrefix(key, "botbudget:blocked:v1:") {
 			continue
 		}
 		value := []byte(server.Must("GET", key))
