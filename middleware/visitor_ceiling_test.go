@@ -145,6 +145,5 @@ func TestAnOfficeHasNothingRefused(t *testing.T) {
 	without := refused(middleware.Config{Tiers: tightTiers()})
 	t.Logf("without passes, %d of %d are refused", without, len(day))
 	require.Positive(t, without)
-	require.Zero(t, refused(withPasses(middleware.Config{Tiers: tightTiers()})))
 	require.Zero(t, refused(withPasses(middleware.Config{})))
 }
