@@ -94,14 +94,14 @@ func TestLoopsAreStopped(t *testing.T) {
 		"paced, isError":          {200, paced, sameTool, 119},
 		"paced, new arguments":    {200, paced, callTool, 119},
 		"marked, 400":             {400, tight, func(i int) *http.Request { return asRetry(i, postChat(0)) }, 11},
-		"marked, 503":             {503, tight, func(i int) *http.Request { return asRetry(i, postChat(0)) }, 16},
-		"an SDK in a loop, 503":   {503, tight, func(i int) *http.Request { return asRetry(i%3, getItem(0)) }, 16},
+		"marked, 503":             {503, tight, func(i int) *http.Request { return asRetry(i, postChat(0)) }, 18},
+		"an SDK in a loop, 503":   {503, tight, func(i int) *http.Request { return asRetry(i%3, getItem(0)) }, 18},
 		"new arguments, isError":  {200, tight, callTool, 64},
 		"new arguments, 429":      {429, tight, getItem, 66},
 		"a cycle of 20, isError":  {200, brisk, func(i int) *http.Request { return callTool(i % 20) }, 73},
-		"a cycle of 20, 503":      {503, tight, func(i int) *http.Request { return getItem(i % 20) }, 120},
+		"a cycle of 20, 503":      {503, tight, func(i int) *http.Request { return getItem(i % 20) }, 148},
 		"RPC, 400":                {400, tight, callRPC, 64},
-		"RPC, 500":                {500, tight, func(int) *http.Request { return callRPC(0) }, 69},
+		"RPC, 500":                {500, tight, func(int) *http.Request { return callRPC(0) }, 71},
 		"new sessions, isError":   {200, tight, newSession, 32},
 		"new sessions, 400":       {400, tight, newSession, 32},
 		"new sessions, paced":     {200, paced, newSession, 119},
@@ -190,6 +190,16 @@ func TestParallelCallsOfOpenAIsSDKSurviveABlip(t *testing.T) {
 	}
 }
 
+func TestParallelCallsWithLongerBackoffSurviveAnOutage(t *testing.T) {
+	s := newService(t, http.StatusServiceUnavailable)
+	for retry, backoff := range []time.Duration{0, 250, 500, 1000, 2000, 4000} {
+		s.clock.Step(backoff * time.Millisecond)
+		for call := range 30 {
+			assert.Empty(t, s.send(asRetry(retry, postChat(call))).Reason, "retry %d", retry)
+		}
+	}
+}
+
 func TestCallsThatTimedOutMayBeRetried(t *testing.T) {
 	s := newService(t, http.StatusBadGateway)
 	timedOut, cancel := context.WithCancel(t.Context())
@@ -211,7 +221,7 @@ func TestALoopCannotLiveOnTheBackoffOfOthers(t *testing.T) {
 	}{
 		"one request":       {0, func(int) *http.Request { return getItem(0) }, 1 + 10 + 24 + 10},
 		"marked":            {0, func(i int) *http.Request { return asRetry(i, getItem(0)) }, 1 + 10 + 24 + 10},
-		"a minute too late": {time.Minute, func(i int) *http.Request { return asRetry(i, postChat(0)) }, 1 + 3 + 24 + 10},
+		"a minute too late": {time.Minute, func(i int) *http.Request { return asRetry(i, postChat(0)) }, 1 + 5 + 24 + 10},
 	} {
 		s, served := newService(t, http.StatusServiceUnavailable), 0
 		for call := range 300 { // which earn 24 retries of credit too

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/botbudget/botbudget/middleware/internal/budget"
-
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/middleware/internal/route"
@@ -33,6 +32,9 @@ func (p *policy) match(req *request.Request, caller *identify.Caller) match {
 	subject := subjectOf(req, caller)
 	countsAssets := func(r *route.Route) bool { return p.ruleOf(r, caller).countsAssets }
 	found := p.table.Find(req.HTTP, &req.Target, caller.Kind, p.selector(&subject), countsAssets)
+	if p.labelLiftsTooMuch(found, caller) {
+		found = withLabelled(p.table.Find(req.HTTP, &req.Target, caller.Kind, withoutLabels(p.selector(&subject)), countsAssets), found)
+	}
 	if req.Call != nil && req.Call.Housekeeping && p.leavesRouteForHousekeeping(found, req, caller) {
 		found = route.Match{Route: &p.housekeeping.Route, Sure: true}
 	}
@@ -43,7 +45,37 @@ func (p *policy) match(req *request.Request, caller *identify.Caller) match {
 func (p *policy) matchPage(req *request.Request, caller *identify.Caller) match {
 	subject := subjectOf(req, caller)
 	found := p.table.FindPage(req.HTTP, &req.Target, caller.Kind, p.selector(&subject))
+	if p.labelLiftsTooMuch(found, caller) {
+		found = withLabelled(p.table.FindPage(req.HTTP, &req.Target, caller.Kind, withoutLabels(p.selector(&subject))), found)
+	}
 	return p.matchOn(found, &subject, caller)
+}
+
+// labelLiftsTooMuch reports whether the request is only on routes that a header or a query
+// led to, and none of them may take the place of the tier's own limits.
+func (p *policy) labelLiftsTooMuch(found route.Match, caller *identify.Caller) bool {
+	onlyAdds := func(r *route.Route) bool { return p.ruleOf(r, caller).onlyAdds }
+	return onlyAdds(found.Route) && !slices.ContainsFunc(found.Also, func(r *route.Route) bool { return !onlyAdds(r) })
+}
+
+func withoutLabels(selects route.Selector) route.Selector {
+	return func(r *route.Route, withStem bool) (maybe, surely bool) {
+		if r.ByLabel {
+			return false, false
+		}
+		return selects(r, withStem)
+	}
+}
+
+// withLabelled holds a request to the routes that it is on without its labels, and to those
+// that they led to.
+func withLabelled(plain, labelled route.Match) route.Match {
+	if plain.Route.Exempt {
+		return plain
+	}
+	labelled.Also = slices.Concat(labelled.Also, []*route.Route{plain.Route}, plain.Also)
+	labelled.Provisional = plain.Provisional
+	return labelled
 }
 
 // subjectOf returns the request as conditions see it.

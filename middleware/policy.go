@@ -96,6 +96,9 @@ type rule struct {
 	// countsAssets says that the policy has written limits here, other than those of the
 	// anonymous tiers, so that the class of assets must not take a request away.
 	countsAssets bool
+	// onlyAdds says that a label leads to the route, which is in shadow mode while the
+	// tier's own limits are enforced.
+	onlyAdds bool
 	// retries is nil if the class has no retry budget.
 	retries  *budget.RetryRule
 	inFlight int

@@ -56,6 +56,9 @@ func (c *compiler) addRoute(at fault.Path, r Route) {
 	if r.When != nil {
 		selector = c.compileSelector(at.Field("When"), &r)
 	}
+	if r.Exempt && selector != nil && selector.ReadsLabels() {
+		r = c.asUnmetered(r)
+	}
 	cl := c.addClass(r, selector)
 	if selector == nil {
 		c.table.Add(&c.faults, at.Field("Match"), &cl.Route, r.Match)
@@ -65,6 +68,18 @@ func (c *compiler) addRoute(at fault.Path, r Route) {
 	if sound {
 		c.checkCostFits(at, cl)
 	}
+}
+
+// asUnmetered is for an exempt route that any caller can reach by a header or a query. That
+// must lift no guard, no block and no limit that was written for a known caller.
+func (c *compiler) asUnmetered(r Route) Route {
+	r.Exempt = false
+	for _, t := range c.tiers {
+		if !t.keepsWrittenLimits() {
+			r.Unmetered = append(r.Unmetered, t.Name)
+		}
+	}
+	return r
 }
 
 func builtInLimits(times int64) []Limit {
@@ -148,6 +163,7 @@ func (c *compiler) newRule(cl *class, r *Route, t *tier) *rule {
 		trial:        trial, capacityOnTrial: trial,
 		policyOnTrial: trial && modeOf("", t.mode, c.mode) == Shadow,
 	}
+	rule.onlyAdds = cl.ByLabel && trial && !rule.policyOnTrial
 	if c.capacity.Mode != "" {
 		rule.capacityOnTrial = modeOf(c.capacity.Mode, t.mode, c.mode) == Shadow
 	}

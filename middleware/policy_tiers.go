@@ -40,7 +40,7 @@ func (c *compiler) addTiers() {
 		}
 		if byName[name] == nil {
 			c.checkNewTier(at, name, given, builtIn)
-			byName[name] = newTier(limits.Tier{Name: name})
+			byName[name] = newTier(limits.Custom(name, limits.ListOf(given.Limits)))
 		}
 		c.checkTierSettings(at, given, byName[name].Groups)
 		byName[name].apply(given, byName[name].listOf)

@@ -121,6 +121,8 @@ func (p *randomPolicy) drawLabelledRoutes() {
 	} {
 		if p.chance() {
 			r := middleware.Route{Name: fmt.Sprint("labelled", i), When: &when, Limits: pick(p, nil, daily(1000))}
+			r.Mode = pick(p, "", "", middleware.Shadow)
+			r.Exempt = r.Limits == nil && p.chance()
 			p.cfg.Routes = slices.Insert(p.cfg.Routes, p.IntN(len(p.cfg.Routes)+1), r)
 		}
 	}

@@ -192,3 +192,37 @@ func TestAValueHasOneBucketUnderAllItsNames(t *testing.T) {
 	assert.Equal(t, 0, g.served(1, getting("/?email=decoy&user[email]=ann")))
 	assert.Equal(t, 5, g.served(15, getting("/?user[email]=bob")))
 }
+
+func TestALabelledRouteOnTrialOrExemptLiftsNoWrittenLimit(t *testing.T) {
+	beta := &middleware.Condition{Query: map[string][]string{"beta": {"*"}}}
+	for name, r := range map[string]middleware.Route{
+		"on trial": {Name: "beta", When: beta, Mode: middleware.Shadow, Limits: daily(100)},
+		"exempt":   {Name: "beta", When: beta, Exempt: true},
+	} {
+		g := newRig(t, withCustomer(middleware.Config{Tiers: tiers{"account": {Limits: daily(3)}}, Routes: []middleware.Route{r}}), nil)
+		assert.Equal(t, 3, g.served(30, getting("/?beta=1", "X-Key", "ann")), name)
+	}
+
+	onTrial := perMinute(3)
+	onTrial.Routes = []middleware.Route{{Name: "beta", When: beta, Mode: middleware.Shadow, Limits: daily(100)}}
+	g := newRig(t, onTrial, nil)
+	assert.Equal(t, 30, g.served(30, getting("/a.png?beta=1")), "trying a route refuses no asset")
+	assert.Equal(t, 3, g.served(30, getting("/?beta=1")))
+}
+
+func TestAGuardThatLeavesPathsOutCountsTheOtherAssets(t *testing.T) {
+	notStatic := middleware.Condition{Not: onPath("/static/**")}
+	g := newRig(t, middleware.Config{Guards: []middleware.Guard{{Name: "g", When: notStatic, Limits: daily(3)}}}, nil)
+	assert.Equal(t, 3, g.served(20, getting("/downloads/a.mp4")))
+	assert.Equal(t, 20, g.served(20, getting("/static/a.css")))
+}
+
+func TestATierWithOnlyAKeyedLimitHasAnAccountsDefaults(t *testing.T) {
+	g := newRig(t, middleware.Config{
+		Account: func(*http.Request) (middleware.Account, error) {
+			return middleware.Account{ID: "ann", Tier: "pro"}, nil
+		},
+		Tiers: tiers{"pro": {Limits: []middleware.Limit{{Name: "user", Quota: 5, Window: time.Hour, By: []string{"header:X-User"}}}}},
+	}, nil)
+	assert.Equal(t, 600, g.served(700, func(i int) *http.Request { return request("GET", "/", client, "X-User", fmt.Sprint(i)) }))
+}

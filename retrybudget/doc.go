@@ -7,7 +7,7 @@
 //
 // A 5xx, 408, 423 or 429 is the service's own failure. A retry of one does not
 // count if it comes 5 s or more after the answer ended. Each first attempt that fails so,
-// or gets no answer, pays for three retries that come sooner.
+// or gets no answer, pays for five retries that come sooner.
 //
 // A failure under a status of success may be the service's or the caller's, so a
 // run of them is given 50 such pauses. Any run may move to another session 20 times.

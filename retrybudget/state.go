@@ -16,7 +16,7 @@ const (
 	// wholeRetry is one retry, in units of a purse.
 	wholeRetry = 10_000
 	// retriesPerFailure covers what an SDK makes of one failed request.
-	retriesPerFailure = 3
+	retriesPerFailure = 5
 	backoffPerFailure = retriesPerFailure * wholeRetry
 	// mostCredit bounds each period's credit and debt, so that sums of them fit.
 	mostCredit = math.MaxInt32 / 4

@@ -15,15 +15,17 @@ const (
 	// much for any request, and so nobody can keep a small call out.
 	Small = 8 << 10
 	// Total bounds all other bodies together.
-	Total = 256 << 20
+	Total = 320 << 20
 	// The last reserve of Total is for parties that hold at most modest.
 	reserve = 64 << 20
 	modest  = 128 << 10
+	// forNamed more is kept from parties with no name, of which anyone can make many.
+	forNamed = 64 << 20
 	// Any other party may hold a third of what the others leave of the rest, so it always
 	// leaves more than it takes.
 	fraction = 3
 	// MaxShare is what a party may hold if it is alone.
-	MaxShare = (Total - reserve) / fraction
+	MaxShare = (Total - reserve - forNamed) / fraction
 )
 
 var (
@@ -76,7 +78,7 @@ type Leases struct {
 
 // Open returns an empty lease, which lasts until Close at the latest.
 func (ls *Leases) Open() *Lease {
-	lease := &Lease{pool: ls.Pool, party: ls.Party.key(), barred: ls.Party.Barred}
+	lease := &Lease{pool: ls.Pool, party: ls.Party.key(), named: ls.Party.Name != "", barred: ls.Party.Barred}
 	ls.opened = append(ls.opened, lease)
 	return lease
 }
@@ -92,6 +94,7 @@ func (ls *Leases) Close() {
 type Lease struct {
 	pool   *Pool
 	party  string
+	named  bool
 	barred bool
 	size   int // under pool.mu
 }
@@ -108,7 +111,7 @@ func (l *Lease) Grow(size int) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	own := p.byParty[l.party]
-	share := shareBeside(p.held - own)
+	share := l.shareBeside(p.held - own)
 	switch {
 	case size <= l.size:
 		return nil
@@ -122,8 +125,12 @@ func (l *Lease) Grow(size int) error {
 }
 
 // shareBeside returns what a party may hold while the others hold so many bytes.
-func shareBeside(others int) int {
-	return max((Total-reserve-others)/fraction, min(modest, Total-others))
+func (l *Lease) shareBeside(others int) int {
+	open := Total - reserve
+	if !l.named {
+		open -= forNamed
+	}
+	return max(min((open-others)/fraction, MaxShare), min(modest, Total-others))
 }
 
 // Release gives the room back. It may be called again.

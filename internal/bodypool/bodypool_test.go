@@ -11,6 +11,7 @@ import (
 func TestGreedyPartiesLeaveRoomForOthers(t *testing.T) {
 	var pool Pool
 	var all []*Leases
+	named := &Lease{named: true}
 	take := func(size int) error {
 		leases := &Leases{Pool: &pool, Party: Party{Name: strconv.Itoa(len(all))}}
 		all = append(all, leases)
@@ -18,15 +19,15 @@ func TestGreedyPartiesLeaveRoomForOthers(t *testing.T) {
 	}
 	require.ErrorIs(t, take(MaxShare+1), ErrFull)
 	for range 6 {
-		require.NoError(t, take(shareBeside(pool.held)))
+		require.NoError(t, take(named.shareBeside(pool.held)))
 	}
 	require.NoError(t, take(4<<20+1), "the largest MCP call")
 	for range 500 {
-		require.NoError(t, take(shareBeside(pool.held)))
+		require.NoError(t, take(named.shareBeside(pool.held)))
 	}
 	require.ErrorIs(t, take(modest+1), ErrFull)
-	for shareBeside(pool.held) > Small {
-		require.NoError(t, take(shareBeside(pool.held)))
+	for named.shareBeside(pool.held) > Small {
+		require.NoError(t, take(named.shareBeside(pool.held)))
 	}
 	require.ErrorIs(t, take(Small+1), ErrFull)
 	require.NoError(t, take(Small))
@@ -52,4 +53,13 @@ func TestOneSiteHasOneShare(t *testing.T) {
 	require.NoError(t, at("2001:db8:2::1").Grow(MaxShare/2))
 	first.Release()
 	require.NoError(t, at("2001:db8:1:2::1").Grow(MaxShare/2))
+}
+
+func TestAddressesLeaveRoomForAccounts(t *testing.T) {
+	var pool Pool
+	for host := range byte(200) {
+		lease := (&Leases{Pool: &pool, Party: Party{Addr: netip.AddrFrom4([4]byte{192, 0, 2, host})}}).Open()
+		require.NoError(t, lease.Grow(lease.shareBeside(pool.held)))
+	}
+	require.NoError(t, (&Leases{Pool: &pool, Party: Party{Name: "account:ann"}}).Open().Grow(8<<20))
 }

@@ -77,13 +77,21 @@ func wikiReader(w *workload) {
 	}
 }
 
+// signIns has 200 people sign in at their own addresses. The form's button has a value.
+func signIns(w *workload) {
+	for person := range 200 {
+		b := &client{fmt.Sprint("198.18.0.", person), chrome, true}
+		w.add(w.within(minute), b, "POST /login", fmt.Sprintf("username=p%d&password=x&login=Log+in", person), redirect, form...)
+	}
+}
+
 // secondFactors has 30 people at one address sign in. The right password gets a page
 // that asks for a code, and so does a wrong one.
 func secondFactors(path, field string) func(*workload) {
 	return func(w *workload) {
 		for person := range 30 {
 			b, at := browser(), w.within(2*minute)
-			login := fmt.Sprintf("%s=p%d&password=x", field, person)
+			login := fmt.Sprintf("%s=p%d&password=x&login=Log+in", field, person)
 			if person%4 == 0 {
 				w.add(at, b, "POST "+path, login, page, form...)
 			}

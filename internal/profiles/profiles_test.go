@@ -36,6 +36,7 @@ func TestLegitimateUseIsNeverRefused(t *testing.T) {
 		{"defaults website", "Signing in", secondFactors("/wp-login.php", "log")},
 		{"website api", "Signing in", secondFactors("/login", "username")},
 		{"forge", "Signing in", secondFactors("/users/sign_in", "user%5Blogin%5D")},
+		{"defaults website api", "Signing in from home", signIns},
 		{"defaults website", "Prefetching", prefetching},
 		{"defaults website api", "A single-page app", singlePageApp},
 		{"defaults website forge", "A feed reader", feedReader},

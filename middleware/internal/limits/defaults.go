@@ -25,7 +25,7 @@ func Defaults(knowsNetworks bool) []Tier {
 		anonymous = append(anonymous, builtIn(PerNetwork, "day", 50_000, day))
 	}
 	return []Tier{
-		{Name: identity.TierAccount, Limits: threeWindows(PerCaller, 600, 20_000, 200_000)},
+		{Name: identity.TierAccount, Limits: ofAccounts()},
 		{Name: identity.TierSigned, Limits: signed, Groups: OfSigners},
 		{Name: identity.TierCrawler, Limits: threeWindows(PerCaller, 300, 6_000, 60_000)},
 		{Name: identity.TierAnonymous, Limits: anonymous, Groups: OfAnonymous},
@@ -41,6 +41,17 @@ func Visitors(knowsNetworks bool) Tier {
 	}
 	return Tier{Name: identity.TierVisitor, Limits: list, Groups: OfVisitors}
 }
+
+// Custom returns a tier of the policy's own, before its stated limits are laid over it. If
+// those would only add to a caller's limits, they add to an account's defaults.
+func Custom(name identity.Tier, stated List) Tier {
+	if len(stated.Only(PerCaller)) > 0 && !stated.replaces(PerCaller) {
+		return Tier{Name: name, Limits: ofAccounts()}
+	}
+	return Tier{Name: name}
+}
+
+func ofAccounts() List { return threeWindows(PerCaller, 600, 20_000, 200_000) }
 
 func threeWindows(per Per, minute, hour, daily int64) List {
 	return List{

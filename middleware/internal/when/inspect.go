@@ -16,8 +16,8 @@ func (c *Condition) NeedsNetwork() bool {
 // NamesRoute reports whether the condition asks for the route by name, outside its Not.
 func (c *Condition) NamesRoute(name string) bool { return slices.Contains(c.routes, name) }
 
-// NamesPath reports whether the condition lists paths, outside its Not.
-func (c *Condition) NamesPath() bool { return c.paths != nil }
+// NamesPath reports whether the condition lists paths, to take them in or to leave them out.
+func (c *Condition) NamesPath() bool { return c.paths != nil || c.not != nil && c.not.NamesPath() }
 
 // ReadsLabels reports whether a caller can turn the condition by a header or a query, which
 // need not change what the request does. The User-Agent is such a header.
