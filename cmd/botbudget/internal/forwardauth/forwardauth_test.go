@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/internal/profiles"
 	"github.com/botbudget/botbudget/internal/decisionlog"
+	"github.com/botbudget/botbudget/internal/profiles"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"

@@ -34,14 +34,14 @@ func TestPagesAndAssetsKeepTheirCodings(t *testing.T) {
 	front := start(t, func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Asked", r.Header.Get("Accept-Encoding")) })
 	for request, want := range map[string]string{
 		"GET Accept text/html,application/xhtml+xml,*/*;q=0.8": "gzip, br",
-		"GET Sec-Fetch-Dest script":                          "gzip, br",
-		"GET Accept */*":                                     "gzip",
-		"POST Sec-Fetch-Mode navigate":                       "gzip, br",
-		"POST Accept */*":                                    "gzip",
-		"PUT Content-Type Application/JSON;charset=utf-8":    "gzip",
-		"PUT Content-Type application/graphql":               "gzip",
-		"GET Accept text/plain,text/event-stream":            "gzip",
-		"GET Accept application/graphql-response+json;q=0.9": "gzip",
+		"GET Sec-Fetch-Dest script":                            "gzip, br",
+		"GET Accept */*":                                       "gzip",
+		"POST Sec-Fetch-Mode navigate":                         "gzip, br",
+		"POST Accept */*":                                      "gzip",
+		"PUT Content-Type Application/JSON;charset=utf-8":      "gzip",
+		"PUT Content-Type application/graphql":                 "gzip",
+		"GET Accept text/plain,text/event-stream":              "gzip",
+		"GET Accept application/graphql-response+json;q=0.9":   "gzip",
 	} {
 		words := strings.Fields(request)
 		r := httptest.NewRequest(words[0], front.URL, nil)
