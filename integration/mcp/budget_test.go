@@ -23,7 +23,7 @@ const (
 		"routes: [{name: dear, when: {operation: ['tools/call:dear']}, cost: 20}]\n"
 	enforce = "mode: enforce\n"
 
-	saysWait = `(in|for) \d+ s\b`
+	saysWait = `(in|for) \d+ s\b|UTC, in about \d+`
 )
 
 // A pair is a client and a server, with the middleware or the proxy between them.

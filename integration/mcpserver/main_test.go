@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
@@ -20,6 +21,8 @@ import (
 func TestToolsArePricedAndASpentBudgetKeepsTheSession(t *testing.T) {
 	cfg, err := configfile.Load("policy.yaml")
 	require.NoError(t, err)
+	twentyAMinute := middleware.Limit{Name: "minute", Quota: 20, Window: time.Minute}
+	cfg.Tiers = map[identity.Tier]middleware.Tier{identity.TierAnonymous: {Limits: []middleware.Limit{twentyAMinute}}}
 	now, calls := time.Now(), make(chan middleware.Decision, 1)
 	cfg.Now = func() time.Time { return now }
 	cfg.Observe = func(_ *http.Request, d middleware.Decision) {
