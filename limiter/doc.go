@@ -30,12 +30,13 @@
 //
 // [Memory] and package redisstore also keep a wait true when the clock is set
 // back. If a bucket refuses a request from up to 10 seconds before its last
-// change, the wait includes the difference. Past that, the refusal moves the
+// change, or up to a period before for a daily or monthly one, the wait includes
+// the difference. Past that, the refusal moves the
 // bucket and its block to the request's time, and it refills from there. Memory
 // follows the monotonic reading of a time that has one, which is never set back.
 //
-// A store may also be a [PeriodStore], a [Resetter] or a [BlockList]. Memory and
-// package redisstore are all three.
+// A store may also be a [PeriodStore], a [HoldStore], a [BillingStore], a [Resetter], a
+// [BlockList] or a [BlockNamer]. Memory and packages filestore and redisstore are all of them.
 //
 // The arithmetic is in whole tokens and microseconds with the remainder carried,
 // so it does not drift and all stores reach the same decisions.

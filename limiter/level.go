@@ -3,6 +3,8 @@ package limiter
 import (
 	"math/bits"
 	"time"
+
+	"github.com/botbudget/botbudget/limiter/internal/calendar"
 )
 
 // This file is all of the token arithmetic. A store written in another language
@@ -14,9 +16,10 @@ import (
 // At time at, the bucket held exactly quota - spent + carry/window tokens.
 type level struct {
 	at           int64
-	spent        int64 // 0 to 2*quota; above quota is debt
+	spent        int64 // 0 to limit.mostSpent; above quota is debt
 	carry        int64 // 0 to window-1; 0 when full; but see dayMark
 	blockedUntil int64
+	held         int64
 }
 
 // limit is a Bucket's numbers, in microseconds.
@@ -24,12 +27,33 @@ type limit struct {
 	quota, window, block int64 // window is 0 with a period
 	period               Period
 	wallAhead            int64 // of the clock of level.at; set only with a period
+	billingDay           int   // 0 unless the bucket has a Billing
+}
+
+func (lim *limit) mostSpent() int64 {
+	if lim.billingDay != 0 {
+		return MaxSpent
+	}
+	return 2 * lim.quota
+}
+
+// maxLag is how far a request may be behind a bucket's last change and still be taken
+// for one that was overtaken. A period allows its own length: following the clock back
+// across its start would make it whole when the clock crossed that again.
+func (lim *limit) maxLag() int64 {
+	switch lim.period {
+	case Daily:
+		return calendar.Day
+	case Monthly:
+		return 31 * calendar.Day
+	}
+	return 10_000_000
 }
 
 // advance refills the bucket up to now, or up to l.at if now is earlier.
 func (l *level) advance(lim *limit, now int64) {
 	// The level may have been written under another limit.
-	l.spent = min(l.spent, 2*lim.quota)
+	l.spent = min(l.spent, lim.mostSpent())
 	if lim.period != Rolling {
 		l.turn(lim, now)
 		return
@@ -58,35 +82,55 @@ func (l *level) refund(tokens int64) {
 // adjust applies a signed cost. It never shrinks a debt that is already there
 // by charging.
 func (l *level) adjust(lim *limit, cost int64, debt bool) {
-	cost = min(max(cost, -2*lim.quota), 2*lim.quota)
+	ceiling := lim.mostSpent()
+	cost = min(max(cost, -ceiling), ceiling)
 	if cost <= 0 {
 		l.refund(-cost)
 		return
 	}
-	ceiling := lim.quota
-	if debt {
-		ceiling *= 2
+	if !debt && lim.billingDay == 0 {
+		ceiling = lim.quota
 	}
 	l.spent = max(l.spent, min(l.spent+cost, ceiling))
 }
 
-// admit returns how long cost must wait, 0 if it fits now. It takes nothing,
-// but starts a block if one is due, and then the level has to be stored.
-func (l *level) admit(lim *limit, cost int64) (wait time.Duration, startedBlock bool) {
-	if cost > lim.quota {
-		return Never, false
+// need returns how many tokens must be free for b's charge.
+func (l *level) need(b *Bucket) int64 {
+	hold := b.Hold.Tokens
+	if b.Hold.UpTo {
+		hold = min(hold, max((b.Quota-l.spent+1)/2, 1))
 	}
-	refill := l.timeToEarn(lim, l.spent+cost-lim.quota)
+	return min(b.Cost, MaxSpent) + hold
+}
+
+// fits reports whether admit would find no wait.
+func (l *level) fits(b *Bucket) bool {
+	need := l.need(b)
+	if need > 0 {
+		need += l.held
+	}
+	return need <= b.Quota-l.spent && l.blockedUntil <= l.at
+}
+
+// admit puts in s how long a charge that does not fit must wait. It takes nothing, but
+// starts a block if one is due, and then the level has to be stored.
+func (l *level) admit(lim *limit, b *Bucket, s *State) (startedBlock bool) {
+	need := l.need(b)
+	if need > lim.quota {
+		s.Wait = Never
+		return false
+	}
+	refill := l.timeToEarn(lim, l.spent+need-lim.quota)
 	if refill > 0 && lim.block > 0 && l.blockLeft() == 0 {
 		l.blockedUntil = l.at + lim.block
 		startedBlock = true
 	}
-	return time.Duration(max(refill, l.blockLeft())) * time.Microsecond, startedBlock
+	s.Wait = time.Duration(max(refill, l.blockLeft())) * time.Microsecond
+	if s.Wait == 0 {
+		s.Wait, s.OnlyHeld = HeldWait, true
+	}
+	return startedBlock
 }
-
-// maxLag is how far, in microseconds, a request may be behind a bucket's last
-// change and still be taken for one that was overtaken.
-const maxLag = 10_000_000
 
 // catchUp moves a level from the future to now, after the clock was set back.
 // The level then has to be stored.
@@ -95,20 +139,20 @@ func (l *level) catchUp(now int64) {
 		l.blockedUntil = now + l.blockLeft()
 	}
 	l.at = now
-	if l.carry >= dayMark {
-		l.carry = dayMark + now/microsPerDay
+	if l.isMarked() {
+		l.mark(now/calendar.Day, l.billingDay())
 	}
 }
 
-// fits reports whether admit would find no wait.
-func (l *level) fits(lim *limit, cost int64) bool {
-	return cost <= lim.quota-l.spent && l.blockedUntil <= l.at
-}
-
-// describe fills in s, apart from State.Wait. It returns s.Reset in microseconds.
+// describe fills in s, apart from what admit does. It returns s.Reset in microseconds.
 func (l *level) describe(lim *limit, s *State) (reset int64) {
-	reset = l.timeToEarn(lim, l.spent)
-	s.Remaining = max(lim.quota-l.spent, 0)
+	unspent := max(lim.quota-l.spent, 0)
+	s.Held = min(l.held, unspent)
+	s.Remaining = unspent - s.Held
+	if lim.billingDay != 0 {
+		s.Spent = l.spent
+	}
+	reset = l.timeToEarn(lim, l.spent+s.Held)
 	s.Blocked = l.blockedUntil > l.at
 	if s.Blocked {
 		s.Remaining = 0

@@ -2,14 +2,15 @@ package limiter
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
 const (
 	defaultMaxCallers = 1_000_000
 	largestMaxCallers = 100_000_000
-	slotsPerCaller    = 3
 )
 
 // isShared reports whether owner stands for many callers.
@@ -19,23 +20,31 @@ func isShared(owner string) bool { return owner != "" && owner[0] == '*' }
 // multiply. Each kind has a table to itself.
 var reservedOwners = [...]string{"*all:", "*network:"}
 
+// reservedIndex returns the place of owner's kind among reservedOwners, or -1.
+func reservedIndex(owner string) int {
+	if !isShared(owner) {
+		return -1
+	}
+	return slices.IndexFunc(reservedOwners[:], func(prefix string) bool { return strings.HasPrefix(owner, prefix) })
+}
+
 // MemoryConfig configures [NewMemory].
 type MemoryConfig struct {
 	_ [0]func()
 
-	// MaxCallers caps the store at three buckets for each of this many callers,
-	// which is at most 100 bytes a caller. A block counts as a bucket. Zero or
-	// less means 1,000,000. It is held between 32 and 100,000,000.
+	// MaxCallers caps the store at this many rows of under 100 bytes. A row holds up
+	// to three of one owner's buckets and blocks. Zero or less means 1,000,000. It is
+	// held between 32 and 100,000,000.
 	MaxCallers int
 }
 
 // Memory is a [Store] for one process. It starts no goroutine and needs no
 // closing. It grows on demand up to its cap, reuses the room of buckets that
-// have refilled, and never shrinks. It keeps seeded 64-bit hashes of owners and
+// have refilled, and never shrinks. It keeps seeded hashes of owners and
 // names, so long keys cost nothing and a caller cannot aim at another's bucket.
 //
-// At the cap, a new bucket replaces the one that has spent the smallest share
-// of its quota among a few, and that one starts again from full. A block is
+// At the cap, a new row replaces the one that has spent the smallest share
+// of its quotas among a few, and that one starts again from full. A block is
 // never replaced before it ends. Nor, before it is full again, is a bucket that
 // is in debt, has refused a request, or could not pay its last cost again. The
 // exception is a bucket of quota 1 that has refused nothing: it is taken for a
@@ -46,11 +55,14 @@ type MemoryConfig struct {
 // An owner that begins with "*" is shared by many callers. From its second charge
 // its bucket counts as at least three quarters spent, as does any daily or
 // monthly bucket. Owners that begin with
-// "*all:" have room for 32,768 buckets outside the cap, which no other owner can
+// "*all:" have 32,768 rows outside the cap, which no other owner can
 // take, and so do those that begin with "*network:". [Memory.Pressure] tells when
 // buckets are being forgotten.
 //
-// The cap is divided evenly among shards of up to 32,768 buckets, and an owner's
+// A bucket with a [Statement] is outside the cap, and is never replaced. It keeps its
+// name and payer, and takes about 250 bytes.
+//
+// The cap is divided evenly among shards of up to 32,768 rows, and an owner's
 // buckets share a shard. Put whatever is unbounded, such as a nonce, in Owner.
 type Memory struct {
 	ownerSeed, nameSeed maphash.Seed
@@ -58,6 +70,7 @@ type Memory struct {
 	born                time.Time
 	bornNanos           int64 // since 1970
 	blocks              memoryBlocks
+	saves               atomic.Bool // see Unsaved
 }
 
 // NewMemory returns an empty store.
@@ -66,18 +79,18 @@ func NewMemory(cfg MemoryConfig) *Memory {
 	if callers <= 0 {
 		callers = defaultMaxCallers
 	}
-	slots := slotsPerCaller * min(max(callers, MaxBuckets), largestMaxCallers)
+	rows := min(max(callers, MaxBuckets), largestMaxCallers)
 	// More tables contend less, but small ones fill unevenly.
 	ordinary := 1
-	for slots > ordinary*maxTableSlots || ordinary < 64 && slots >= ordinary*8192 {
+	for rows > ordinary*maxTableRows || ordinary < 64 && rows >= ordinary*4096 {
 		ordinary *= 2
 	}
 	tables := make([]table, ordinary+len(reservedOwners))
 	for i := range tables {
 		tables[i].number = i
-		tables[i].capacity = slots / ordinary
+		tables[i].capacity = rows / ordinary
 		if i >= ordinary {
-			tables[i].capacity = maxTableSlots
+			tables[i].capacity = maxTableRows
 		}
 	}
 	born := time.Now()
@@ -100,16 +113,12 @@ func (m *Memory) micros(t time.Time) int64 {
 func (m *Memory) home(owner string) (*table, uint64) {
 	hash := maphash.Comparable(m.ownerSeed, owner) // cheaper than maphash.String
 	ordinary := len(m.tables) - len(reservedOwners)
-	if isShared(owner) {
-		for i, prefix := range reservedOwners {
-			if strings.HasPrefix(owner, prefix) {
-				return &m.tables[ordinary+i], hash
-			}
-		}
+	if i := reservedIndex(owner); i >= 0 {
+		return &m.tables[ordinary+i], hash
 	}
 	return &m.tables[int(hash>>40)&(ordinary-1)], hash
 }
 
-func (m *Memory) keyOf(ownerHash uint64, name string) uint64 {
-	return ownerHash ^ maphash.Comparable(m.nameSeed, name)
+func (m *Memory) nameOf(name string) uint64 {
+	return nameOf(maphash.Comparable(m.nameSeed, name), bucketKind)
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/botbudget/botbudget/limiter/internal/saved"
 )
 
 // memoryBlocks is a Memory's block list. It changes under mu, and is read without.
@@ -18,6 +20,7 @@ type memoryBlocks struct {
 	owners   map[BlockID]string
 	earliest int64 // no block ends sooner
 	version  string
+	unsaved  []saved.Record
 }
 
 func (b *memoryBlocks) all(yield func(BlockID, int64) bool) {
@@ -59,29 +62,37 @@ func (m *Memory) SetBlock(_ context.Context, now time.Time, owner string, d time
 		return err
 	}
 	b := &m.blocks
-	id := BlockIDOf(owner)
 	at := m.micros(now)
+	end := at + d.Microseconds()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sweep(at)
-	end := at + d.Microseconds()
 	if end == at {
-		b.remove(id)
-	} else {
-		_, replaces := b.owners[id]
-		if !replaces && len(b.owners) == MaxBlocks {
-			return ErrTooManyBlocks
-		}
-		if b.owners == nil {
-			b.owners = map[BlockID]string{}
-		}
-		b.owners[id] = owner
-		b.ends.Store(id, end)
-		b.earliest = min(b.earliest, end)
-		b.latest.Store(max(b.latest.Load(), end))
+		b.remove(BlockIDOf(owner))
+	} else if !b.add(owner, end) {
+		return ErrTooManyBlocks
 	}
 	b.version = ""
+	if m.saves.Load() {
+		b.unsaved = append(b.unsaved, saved.Record{Class: saved.Operators, Owner: owner, At: at, Ends: end})
+	}
 	return nil
+}
+
+// add reports false if there is no room.
+func (b *memoryBlocks) add(owner string, end int64) bool {
+	id := BlockIDOf(owner)
+	if _, replaces := b.owners[id]; !replaces && len(b.owners) == MaxBlocks {
+		return false
+	}
+	if b.owners == nil {
+		b.owners = map[BlockID]string{}
+	}
+	b.owners[id] = owner
+	b.ends.Store(id, end)
+	b.earliest = min(b.earliest, end)
+	b.latest.Store(max(b.latest.Load(), end))
+	return true
 }
 
 // Blocks implements [BlockList].

@@ -1,6 +1,6 @@
 package limiter
 
-import "time"
+import "github.com/botbudget/botbudget/limiter/internal/calendar"
 
 // A Period says how a bucket gets its tokens back.
 //
@@ -15,7 +15,7 @@ const (
 	Rolling Period = ""
 	// Daily is whole again at the start of each day in UTC.
 	Daily Period = "day"
-	// Monthly is whole again at the start of each month in UTC.
+	// Monthly is whole again at the start of each month in UTC, or on its Billing.Day.
 	Monthly Period = "month"
 )
 
@@ -30,45 +30,63 @@ type PeriodStore interface {
 // KeepsPeriods implements [PeriodStore]. Periods follow the wall reading of Request.Now.
 func (*Memory) KeepsPeriods() {}
 
+// A period's level earns no fractions, so its carry is a mark: dayMark, the day of the month
+// on which its periods begin, and the day of its last change. level.at cannot give that day
+// exactly, as it may be on the monotonic clock. No window is as long as dayMark.
 const (
-	microsPerDay = int64(24 * time.Hour / time.Microsecond)
-	// A period's level earns no fractions, so its carry holds dayMark plus the
-	// day of its last change. level.at cannot give that day exactly, as it may be
-	// on the monotonic clock. No window is as long as dayMark.
 	dayMark = (1<<13 - 1) << 32
+	dayBits = 24
 )
 
-// end returns when the period that holds day, counted from 1970, is over.
-func (p Period) end(day int64) int64 {
-	if p == Daily {
-		return (day + 1) * microsPerDay
+func (l *level) isMarked() bool   { return l.carry >= dayMark }
+func (l *level) markedDay() int64 { return l.carry & (1<<dayBits - 1) }
+
+func (l *level) mark(day int64, billingDay int) {
+	l.carry = dayMark + int64(billingDay)<<dayBits + day
+}
+
+func (l *level) billingDay() int {
+	if !l.isMarked() {
+		return 0
 	}
-	year, month, _ := time.UnixMicro(day * microsPerDay).UTC().Date()
-	return time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	return int((l.carry - dayMark) >> dayBits)
+}
+
+func (l *level) cycle(p Period) calendar.Cycle {
+	if p == Daily {
+		return calendar.Daily
+	}
+	return calendar.Cycle(max(l.billingDay(), 1))
 }
 
 // turn is advance for a Daily or Monthly bucket.
 func (l *level) turn(lim *limit, now int64) {
-	day := l.day(lim)
+	day, billingDay := l.day(lim), l.billingDay()
+	ends := l.periodEnd(lim)
 	l.at = max(l.at, now)
 	wall := l.at + lim.wallAhead
-	if lim.period.end(day) <= wall {
+	if ends <= wall {
 		l.spent = 0
 	}
-	if start := day * microsPerDay; start <= wall || start > wall+maxLag {
-		day = wall / microsPerDay
+	if l.spent == 0 {
+		billingDay = lim.billingDay
 	}
-	l.carry = dayMark + day
+	if start := day * calendar.Day; start <= wall || start > wall+lim.maxLag() {
+		day = wall / calendar.Day
+	}
+	l.mark(day, billingDay)
 }
 
 // day returns the day of the last change.
 func (l *level) day(lim *limit) int64 {
-	if l.carry >= dayMark {
-		return l.carry - dayMark
+	if l.isMarked() {
+		return l.markedDay()
 	}
-	return (l.at + lim.wallAhead) / microsPerDay
+	return (l.at + lim.wallAhead) / calendar.Day
 }
 
-func (l *level) periodLeft(lim *limit) int64 {
-	return lim.period.end(l.day(lim)) - lim.wallAhead - l.at
+func (l *level) periodEnd(lim *limit) int64 {
+	return l.cycle(lim.period).Around(l.day(lim) * calendar.Day).Until
 }
+
+func (l *level) periodLeft(lim *limit) int64 { return l.periodEnd(lim) - lim.wallAhead - l.at }

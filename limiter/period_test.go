@@ -30,3 +30,18 @@ func TestMonthlyBucketOutlastsPassersBy(t *testing.T) {
 	require.True(t, m.Pressure(now).Full)
 	require.EqualValues(t, 997, take("customer", limiter.Monthly))
 }
+
+func TestNothingEvictsAPayersMonth(t *testing.T) {
+	m := limiter.NewMemory(limiter.MemoryConfig{MaxCallers: 32})
+	month := func(account int) limiter.Bucket {
+		payer := "account:" + strconv.Itoa(account)
+		return limiter.Bucket{Owner: payer, Payer: payer, Quota: 1000, Period: limiter.Monthly, Billing: limiter.Billing{Day: 1}, Cost: 1}
+	}
+	for account := range 1000 {
+		take(t, m, start(), month(account))
+	}
+	flood(t, m, start(), 0, 10_000, hourly("", 2, 2))
+	for account := range 1000 {
+		require.EqualValues(t, 2, take(t, m, start(), month(account)).Buckets[0].Spent)
+	}
+}

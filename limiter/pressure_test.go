@@ -42,7 +42,7 @@ func TestMintedOwnersDisplaceNeitherEveryoneNorALimitedCaller(t *testing.T) {
 }
 
 func TestPressureCountsOnlyWhatWasLost(t *testing.T) {
-	m := limiter.NewMemory(limiter.MemoryConfig{MaxCallers: 100})
+	m := limiter.NewMemory(limiter.MemoryConfig{MaxCallers: 300})
 	flood(t, m, start(), 0, 300, hourly("", 10, 1))
 	assert.Zero(t, m.Pressure(start()))
 	flood(t, m, start(), 300, 350, hourly("", 10, 1))

@@ -65,6 +65,12 @@ type Bucket struct {
 	// Debt lets an adjustment overdraw the bucket by at most one quota.
 	// Without it an adjustment stops at empty.
 	Debt bool
+	// Hold is for a [HoldStore] alone, and Billing for a [BillingStore] alone.
+	Hold    Hold
+	Billing Billing
+	// Payer names the customer whose bucket this is, if the application vouches for one.
+	// Callers must be unable to make up payers.
+	Payer string
 }
 
 // Result is the outcome of a [Request].
@@ -77,7 +83,8 @@ type Result struct {
 
 // State describes one bucket after a request.
 type State struct {
-	// Remaining is the whole tokens left. It is 0 in debt and while blocked.
+	// Remaining is the whole tokens left. It leaves out those that are held, and is 0
+	// in debt and while blocked.
 	Remaining int64
 	// Wait is 0 unless this bucket refused. Then it is the exact time until the
 	// same cost fits, counting any block and debt, or Never.
@@ -86,6 +93,15 @@ type State struct {
 	Reset time.Duration
 	// Blocked reports whether a block is in force.
 	Blocked bool
+
+	// OnlyHeld reports that the bucket refused, and would not have but for holds.
+	OnlyHeld bool
+	// Held is how many of the tokens that are not spent are held.
+	Held int64
+	// Lease is that of the hold which the request made, or 0 if it cannot lapse.
+	Lease int64
+	// Spent, for a bucket with a Billing, is all that it has spent in this period.
+	Spent int64
 }
 
 // latestUnix is the start of the year 2200. Microseconds since 1970 pass 2^53
@@ -118,6 +134,11 @@ func (r *Request) validate() error {
 		case b.Cost < 0 && !r.Adjust:
 			return fmt.Errorf("limiter: bucket %q: Cost is %d; set Adjust to refund", b.Name, b.Cost)
 		}
+		if b.Hold != (Hold{}) || b.Billing != (Billing{}) {
+			if fault := b.optionalFault(r.Adjust); fault != "" {
+				return fmt.Errorf("limiter: bucket %q: %s", b.Name, fault)
+			}
+		}
 		for j := range i {
 			if other := &r.Buckets[j]; other.Name == b.Name && other.Owner == b.Owner {
 				return fmt.Errorf("limiter: bucket %q is listed twice for one owner", b.Name)
@@ -125,4 +146,22 @@ func (r *Request) validate() error {
 		}
 	}
 	return nil
+}
+
+// optionalFault says what is wrong with a bucket's Hold or Billing, or returns "".
+func (b *Bucket) optionalFault(adjust bool) string {
+	hold, bill := &b.Hold, &b.Billing
+	switch {
+	case min(hold.Tokens, hold.Release) < 0 || max(hold.Tokens, hold.Release) > MaxQuota:
+		return "a Hold's Tokens and Release must be from 0 to MaxQuota"
+	case !adjust && (hold.Release != 0 || bill.Sender != 0):
+		return "set Adjust to give a Release or a Sender"
+	case *bill == Billing{}:
+		return ""
+	case b.Period == Rolling || bill.Day < 1 || bill.Day > 31:
+		return "a Billing needs a Period, and a Day from 1 to 31"
+	case bill.Sender != 0 && (min(bill.From, b.Cost) < 0 || b.Cost > MaxSpent-bill.From):
+		return "a Sender counts upwards, from 0 to MaxSpent"
+	}
+	return ""
 }

@@ -24,28 +24,23 @@ func (m *Memory) Take(_ context.Context, req Request) (Result, error) {
 	for i := range buckets {
 		e := &entries[i]
 		if i > 0 && buckets[i].Owner == buckets[i-1].Owner {
-			e.table, e.ownerHash = entries[i-1].table, entries[i-1].ownerHash
+			e.table, e.id.owner = entries[i-1].table, entries[i-1].id.owner
 			continue
 		}
-		e.table, e.ownerHash = m.home(buckets[i].Owner)
+		e.table, e.id.owner = m.home(buckets[i].Owner)
 		tables = addInOrder(tables, e.table)
 	}
 	for _, t := range tables {
 		t.mu.Lock()
 	}
 
-	// Finding all of the slots first lets their cache misses overlap.
-	for i := range buckets {
-		e := &entries[i]
-		e.key = m.keyOf(e.ownerHash, buckets[i].Name)
-		e.slot = e.table.find(e.key)
-	}
+	m.findAll(buckets, entries)
 	allowed := true
 	for i := range buckets {
 		b, e := &buckets[i], &entries[i]
 		e.load(b, &req.Now, now)
-		if !req.Adjust && !e.level.fits(&e.limit, b.Cost) {
-			states[i].Wait, e.startedBlock = e.level.admit(&e.limit, b.Cost)
+		if !req.Adjust && !e.level.fits(b) {
+			e.startedBlock = e.level.admit(&e.limit, b, &states[i])
 			allowed = false
 		}
 	}
@@ -53,24 +48,49 @@ func (m *Memory) Take(_ context.Context, req Request) (Result, error) {
 		if allowed {
 			entries[i].charge(&buckets[i], req.Adjust, &states[i])
 		} else {
-			entries[i].refuse(buckets[i].Cost, &req.Now, now, &states[i])
+			entries[i].refuse(&buckets[i], &req.Now, now, &states[i])
 		}
 	}
-	// Inserting comes last, because it may give away a slot that was found.
+	// Inserting comes last, because it may give away a row that was found.
 	for i := range buckets {
-		e := &entries[i]
+		b, e := &buckets[i], &entries[i]
 		switch {
 		case e.startedBlock:
 			e.insertBlock(now)
-		case allowed && e.slot == nil && e.level.spent > 0:
-			e.insert(buckets[i].Cost, states[i].Reset, now)
+		case allowed && e.needsInserting(b):
+			e.insert(b, states[i].Reset, now)
 		}
+		if b.Billing.Sender != 0 {
+			e.noteSender(b, now)
+		}
+	}
+	if m.saves.Load() {
+		noteChanges(buckets, entries, states, allowed)
 	}
 
 	for _, t := range tables {
 		t.mu.Unlock()
 	}
 	return Result{Allowed: allowed, Buckets: states}, nil
+}
+
+// findAll looks up each owner once for a run of its buckets.
+func (m *Memory) findAll(buckets []Bucket, entries []entry) {
+	var (
+		firstRow  *row
+		firstBook *book
+	)
+	for i := range buckets {
+		e := &entries[i]
+		if i == 0 || e.id.owner != entries[i-1].id.owner {
+			firstRow, firstBook = e.table.firstRow(e.id.owner), e.table.books[e.id.owner]
+		}
+		e.id.name = m.nameOf(buckets[i].Name)
+		e.book = firstBook.find(e.id.name)
+		if e.book == nil {
+			e.cell = e.table.cellFrom(firstRow, e.id.name)
+		}
+	}
 }
 
 // addInOrder keeps tables distinct and ascending, so that requests with several

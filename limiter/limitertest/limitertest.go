@@ -19,12 +19,12 @@ import (
 // has its own clock must be set to trust Request.Now instead. Owners are unique
 // to each subtest, so the stores may share a database that is not empty.
 //
-// The rules of [limiter.PeriodStore], [limiter.Resetter], [limiter.BlockList] and
-// [limiter.BlockNamer] are skipped for a store that lacks them. Those of BlockList fill
-// the list, so nothing else may use it meanwhile.
+// The rules of each optional interface are skipped for a store that lacks it. Those of
+// [limiter.BlockList] fill the list, so nothing else may use it meanwhile.
 func Run(t *testing.T, newStore func(t *testing.T) limiter.Store) {
 	t.Helper()
-	for _, r := range slices.Concat(takeRules(), blockRules(), adjustRules(), storeRules(), periodRules(), resetRules(), blockListRules()) {
+	required := slices.Concat(takeRules(), blockRules(), adjustRules(), storeRules())
+	for _, r := range slices.Concat(required, periodRules(), holdRules(), billingRules(), resetRules(), blockListRules()) {
 		t.Run(r.name, func(t *testing.T) {
 			r.check(&trial{
 				t:     t,
@@ -143,7 +143,11 @@ type outcome struct {
 
 func (o outcome) leaving(want ...limiter.State) {
 	o.trial.t.Helper()
-	if !slices.Equal(o.states, want) {
-		o.trial.failf(" got %+v\nwant %+v", o.states, want)
+	got := slices.Clone(o.states)
+	for i := range got {
+		got[i].Lease = 0 // it is the store's to choose
+	}
+	if !slices.Equal(got, want) {
+		o.trial.failf(" got %+v\nwant %+v", got, want)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestSlotIsKeptForItsLifetimeAndLittleMore(t *testing.T) {
+func TestCellIsKeptForItsLifetimeAndLittleMore(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		longest := 2 * MaxWindow.Microseconds() // of the deepest debt
 		lifetime := rapid.Int64Range(1, longest).Draw(t, "lifetime")
@@ -16,7 +16,7 @@ func TestSlotIsKeptForItsLifetimeAndLittleMore(t *testing.T) {
 			spent: rapid.Int64Range(0, 2*MaxQuota).Draw(t, "spent"),
 			carry: rapid.Int64Range(0, MaxWindow.Microseconds()).Draw(t, "carry"),
 		}
-		var s slot
+		var s cell
 		s.store(&stored, lifetime, rankSpent)
 		require.Positive(t, s.worth(stored.at+lifetime-1))
 		require.Zero(t, s.worth(stored.at+lifetime+lifetime/16+1))
