@@ -50,21 +50,3 @@ func (s *Store) BlockNames(ctx context.Context, ids []limiter.BlockID) (map[limi
 	}
 	return names, nil
 }
-
-// doAll sends commands together, in a goroutine, for the reason that start gives.
-func (s *Store) doAll(
-	ctx context.Context, build func(rueidis.Builder) rueidis.Commands,
-) ([]rueidis.RedisResult, error) {
-	client, err := s.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	done := make(chan []rueidis.RedisResult, 1)
-	go func() { done <- client.DoMulti(context.WithoutCancel(ctx), build(client.B())...) }()
-	select {
-	case results := <-done:
-		return results, nil
-	case <-ctx.Done():
-		return nil, gaveUp(ctx)
-	}
-}

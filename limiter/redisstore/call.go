@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -24,6 +25,9 @@ const (
 	numberSize    = 8
 	// redisClock, in place of a time, makes the script ask Redis.
 	redisClock = -1
+	// These stand in a reply in place of a wait.
+	waitForEver  = -1
+	waitForHolds = -2
 )
 
 // A call is one all-or-none charge, and one argument of the script. It is packed,
@@ -33,12 +37,16 @@ const (
 //	now; a byte: 0 to take, 1 to adjust, 2 to reset; a byte: how many of the script's keys are this call's
 //	for each key, a byte: how many buckets
 //	    for each bucket: name, quota, window, block, cost, ceiling of an adjustment
+//	        a byte: 1 if it has a Hold or a Billing, and then
+//	        tokens, release, lease, the name of the sender's record, from
+//	        three bytes: up to, billing day, has a statement
 //
 // A window of -1 is a day and -2 a month. On a refund to such a bucket, a ceiling
 // of -t drops the refund if more than t of the period is left.
 //
 // Its reply has three numbers for each bucket: remaining (-1 if blocked), wait
-// (-1 for never) and reset. If a key is unreadable, the reply is instead the
+// (-1 for never, -2 for holds alone) and reset. Four more follow for each that has or meets a
+// hold or has a Billing: its place in the call, held, lease and spent. If a key is unreadable, the reply is instead the
 // integer position of that key, from 1.
 type call struct {
 	keys    []string
@@ -55,13 +63,11 @@ type order struct {
 	undoes []limiter.State
 }
 
-// window returns what the script takes for b's window.
-func (o *order) window(b *limiter.Bucket) int64 {
+// windowOf returns what the script takes for b's window.
+func windowOf(b *limiter.Bucket) int64 {
 	switch {
 	case b.Period == limiter.Rolling:
 		return b.Window.Microseconds()
-	case o.reset: // which is the same for every period, and needs only a valid window
-		return (24 * time.Hour).Microseconds()
 	case b.Period == limiter.Daily:
 		return -1
 	}
@@ -90,7 +96,7 @@ func (s *Store) clock(now time.Time) int64 {
 func (s *Store) newCall(req order, owners []string) call {
 	c := call{
 		keys:    make([]string, len(owners)),
-		arg:     make([]byte, 0, numberSize+2+len(owners)+6*numberSize*len(req.Buckets)),
+		arg:     make([]byte, 0, numberSize+2+len(owners)+(6*numberSize+1)*len(req.Buckets)),
 		indexes: make([]int, 0, len(req.Buckets)),
 	}
 	c.arg = append(appendNumbers(c.arg, s.clock(req.Now)), req.action(), byte(len(owners)))
@@ -98,24 +104,48 @@ func (s *Store) newCall(req order, owners []string) call {
 		c.keys[k] = s.key(owner)
 		count := len(c.arg)
 		c.arg = append(c.arg, 0)
-		for i, b := range req.Buckets {
-			if b.Owner != owner {
+		for i := range req.Buckets {
+			if req.Buckets[i].Owner != owner {
 				continue
 			}
-			ceiling := b.Quota
-			if b.Debt {
-				ceiling *= 2
-			}
-			if b.Period != limiter.Rolling && req.undoes != nil {
-				ceiling = -req.undoes[i].Reset.Microseconds()
-			}
-			cost := min(max(b.Cost, -2*b.Quota), 2*b.Quota)
-			c.arg = appendNumbers(c.arg, nameID(b.Name), b.Quota, req.window(&b), b.Block.Microseconds(), cost, ceiling)
+			c.arg = req.appendBucket(c.arg, i)
 			c.arg[count]++
 			c.indexes = append(c.indexes, i)
 		}
 	}
 	return c
+}
+
+func (o *order) appendBucket(arg []byte, i int) []byte {
+	b := &o.Buckets[i]
+	most, ceiling := 2*b.Quota, b.Quota
+	if b.Billing.Day != 0 {
+		most = limiter.MaxSpent
+	}
+	if b.Debt || b.Billing.Day != 0 {
+		ceiling = most
+	}
+	if b.Period != limiter.Rolling && o.undoes != nil {
+		ceiling = -o.undoes[i].Reset.Microseconds()
+	}
+	cost := min(max(b.Cost, -most), most)
+	arg = appendNumbers(arg, nameID(b.Name), b.Quota, windowOf(b), b.Block.Microseconds(), cost, ceiling)
+	if b.Hold == (limiter.Hold{}) && b.Billing == (limiter.Billing{}) {
+		return append(arg, 0)
+	}
+	var sender int64
+	if b.Billing.Sender != 0 {
+		sender = max(nameID(b.Name+"\x00"+strconv.FormatUint(b.Billing.Sender, 36)), 1)
+	}
+	arg = appendNumbers(append(arg, 1), b.Hold.Tokens, b.Hold.Release, b.Hold.Lease, sender, b.Billing.From)
+	return append(arg, flag(b.Hold.UpTo), byte(b.Billing.Day), flag(hasStatement(b)))
+}
+
+func flag(set bool) byte {
+	if set {
+		return 1
+	}
+	return 0
 }
 
 func ownersOf(buckets []limiter.Bucket) []string {
@@ -128,10 +158,11 @@ func ownersOf(buckets []limiter.Bucket) []string {
 	return owners
 }
 
-func (s *Store) key(owner string) string {
-	sum := sha256.Sum256([]byte(owner))
+func (s *Store) key(owner string) string { return s.keyOf(hashOwner(owner)) }
+
+func (s *Store) keyOf(owner ownerHash) string {
 	var encoded [24]byte
-	base64.RawURLEncoding.Encode(encoded[:], sum[:18])
+	base64.RawURLEncoding.Encode(encoded[:], owner[:])
 	return s.prefix + layoutVersion + string(encoded[:])
 }
 
@@ -179,7 +210,8 @@ func (c call) decode(msg rueidis.RedisMessage) ([]limiter.State, error) {
 		}
 	}
 	packed, err := msg.AsBytes()
-	if err != nil || len(packed) != 3*numberSize*len(c.indexes) {
+	details := len(packed) - 3*numberSize*len(c.indexes)
+	if err != nil || details < 0 || details%(4*numberSize) != 0 {
 		return nil, errBadReply
 	}
 	next := func() int64 {
@@ -196,9 +228,19 @@ func (c call) decode(msg rueidis.RedisMessage) ([]limiter.State, error) {
 			Reset:     time.Duration(reset) * time.Microsecond,
 			Blocked:   remaining < 0,
 		}
-		if wait < 0 {
+		switch wait {
+		case waitForEver:
 			states[i].Wait = limiter.Never
+		case waitForHolds:
+			states[i].Wait, states[i].OnlyHeld = limiter.HeldWait, true
 		}
+	}
+	for len(packed) > 0 {
+		i := next()
+		if i < 0 || i >= int64(len(states)) {
+			return nil, errBadReply
+		}
+		states[i].Held, states[i].Lease, states[i].Spent = next(), next(), next()
 	}
 	return states, nil
 }

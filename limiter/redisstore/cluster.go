@@ -119,6 +119,7 @@ func (sp spread) refund(charge answer) {
 			b.Cost = refundable(b, charge.states[i].Remaining, elapsed)
 		}
 		b.Cost = -b.Cost
+		b.Hold = limiter.Hold{Release: b.Hold.Tokens, Lease: charge.states[i].Lease}
 		undo.Buckets = append(undo.Buckets, b)
 	}
 	c := sp.store.newCall(undo, []string{undo.Buckets[0].Owner})

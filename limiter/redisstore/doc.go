@@ -54,7 +54,16 @@
 //	       32  blockedUntil: the end of the latest block, or 0
 //	       40  ends: when the bucket is full and its block is over
 //
-// A daily or monthly bucket has the same record, with a carry of 0.
+// A daily or monthly bucket has the same record. Its carry is 0, or 2^45 - 32 plus a
+// billing day after the first. One with a statement ends a period later than it is full.
+// Three kinds of record stand beside a bucket's own, and use its fields thus:
+//
+//	          name                 at                 spent            carry            blockedUntil
+//	holds     the bucket's plus 1  start of a lease   held under it    under the last   1752132708
+//	previous  the bucket's plus 2  the fields of the period that ended                  end of the one before
+//	sender    hashes name, sender  last adjustment    highest number
+//
+// A lease is the number of a span of 30 s since 1970.
 //
 // A refusal writes only if it starts a block or finds that the clock was set
 // back. An owner with more than 16 records
@@ -66,10 +75,16 @@
 // not fit the layout, is left as it is, and requests that name its owner fail
 // with [limiter.ErrCorrupt] until it is deleted.
 //
+// Statements are found through 1,024 string keys, the prefix, "payers:v1:" and a number.
+// Each entry is its end, 100 days after it was written; its length in four bytes; the 18
+// bytes of the owner's hash; the record's name; the quota; a byte, 1 for a month; the
+// length of the bucket's name in four bytes; that name; and the payer, in plain text.
+//
 // The [limiter.BlockList] is one string key, the prefix and "blocks:v1", which
-// expires with its last block. It holds "bbb1", 16 random characters that change
+// expires with its last record. It holds "bbb1", 16 random characters that change
 // with each write, and 24 bytes for each block in the order of their ends: the
-// [limiter.BlockID], and the end as a number like those above. Each blocked
+// [limiter.BlockID], and the end as a number like those above. A record whose ID
+// begins with "bb:mark:" blocks nobody. It lasts 367 days, and shows that the list is whole. Each blocked
 // owner's name is in a string key of its own, which expires with the block: the
 // prefix, "blocked:v1:", and the BlockID in base64url. A block holds without it.
 package redisstore

@@ -1,12 +1,10 @@
 package redisstore
 
 import (
-	"os"
 	"strconv"
 	"testing"
 	"time"
 
-	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,23 +18,6 @@ func takeIn(t *testing.T, s limiter.PeriodStore, p limiter.Period, now time.Time
 	res, err := s.Take(t.Context(), limiter.Request{Now: now, Buckets: []limiter.Bucket{b}})
 	require.NoError(t, err)
 	return res.Buckets[0]
-}
-
-func TestReleasedScriptKeepsAPeriodsRecord(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	source, err := os.ReadFile("testdata/take-without-periods.lua")
-	require.NoError(t, err)
-	s, old := openTrusting(t, server.URL()), openTrusting(t, server.URL())
-	old.script = rueidis.NewLuaScript(string(source))
-	now, monthly := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), bucket("caller", 10, time.Second, 4)
-	takeIn(t, s, limiter.Monthly, now, monthly)
-	for i := range 30 { // enough records to be tidied
-		now = now.Add(24 * time.Hour)
-		b := limiter.Bucket{Owner: "caller", Name: strconv.Itoa(i), Quota: 1, Window: time.Minute, Cost: 1}
-		require.True(t, take(t, old, limiter.Request{Now: now, Buckets: []limiter.Bucket{b}}).Allowed)
-	}
-	assert.Equal(t, limiter.State{Remaining: 2, Reset: 24 * time.Hour}, takeIn(t, s, limiter.Monthly, now, monthly))
 }
 
 func TestPeriodsAndBlocksFollowRedisClock(t *testing.T) {
@@ -53,14 +34,16 @@ func TestPeriodsAndBlocksFollowRedisClock(t *testing.T) {
 	assert.Equal(t, time.Date(began.Year(), began.Month()+1, 1, 0, 0, 0, 0, time.UTC), expiry(s.key("caller")))
 	require.NoError(t, s.SetBlock(t.Context(), skewed, "long", time.Hour))
 	require.NoError(t, s.SetBlock(t.Context(), skewed, "short", time.Minute))
-	assert.WithinRange(t, expiry("botbudget:blocks:v1").Add(-time.Hour), began.Add(-time.Millisecond), redisTime(t, server))
+	list, err := s.Blocks(t.Context(), skewed, "")
+	require.NoError(t, err)
+	assert.InDelta(t, time.Hour, list.Left[limiter.BlockIDOf("long")], float64(redisTime(t, server).Sub(began)))
 }
 
 func TestPeriodsWaitIsTrueAfterTheClockIsSetBack(t *testing.T) {
 	t.Parallel()
 	midnight := time.Date(2030, 1, 2, 0, 0, 0, 0, time.UTC)
 	for _, s := range []limiter.PeriodStore{limiter.NewMemory(limiter.MemoryConfig{}), openTrusting(t, redistest.Start(t).URL())} {
-		for back, wait := range map[time.Duration]time.Duration{time.Second: 24*time.Hour + time.Second, time.Hour: time.Hour} {
+		for back, wait := range map[time.Duration]time.Duration{time.Second: 24*time.Hour + time.Second, time.Hour: 25 * time.Hour, 25 * time.Hour: time.Hour} {
 			b, now := bucket(back.String(), 1, time.Second, 1), midnight.Add(-back)
 			takeIn(t, s, limiter.Daily, midnight, b)
 			assert.Equal(t, limiter.State{Wait: wait, Reset: wait}, takeIn(t, s, limiter.Daily, now, b), "%T", s)

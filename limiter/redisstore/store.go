@@ -48,8 +48,8 @@ type Config struct {
 	// TLS is for a private authority or a client certificate, and needs a
 	// rediss or valkeys URL. Nil trusts the system's authorities.
 	TLS *tls.Config
-	// Logger is told if the first connection fails, and when it then succeeds.
-	// Later failures are Take's errors. Nil means slog.Default().
+	// Logger is told if the first connection fails, when it then succeeds, and of
+	// blocks that were put back. Later failures are Take's errors. Nil means slog.Default().
 	Logger *slog.Logger
 }
 
@@ -63,6 +63,13 @@ type Store struct {
 	prefix       string
 	script       *rueidis.Lua
 	blocksScript *rueidis.Lua
+	payersScript *rueidis.Lua
+	log          *slog.Logger
+
+	payers *payers
+
+	readingBlocks sync.Mutex
+	lastBlocks    blockReading
 
 	link     atomic.Pointer[link]
 	tried    chan struct{} // closed once link is set
@@ -83,7 +90,7 @@ type Store struct {
 }
 
 var _ interface {
-	limiter.PeriodStore
+	limiter.BillingStore
 	limiter.Resetter
 	limiter.BlockList
 } = (*Store)(nil)
@@ -126,6 +133,9 @@ func Open(url string, cfg Config) (*Store, error) {
 		prefix:       t.prefix,
 		script:       rueidis.NewLuaScript(takeSource),
 		blocksScript: rueidis.NewLuaScript(blocksSource),
+		payersScript: rueidis.NewLuaScript(payersSource),
+		log:          cmp.Or(cfg.Logger, slog.Default()),
+		payers:       newPayers(),
 		tried:        make(chan struct{}),
 		redials:      rate.NewLimiter(rate.Every(redialInterval), 1),
 		stop:         stop,
@@ -135,11 +145,12 @@ func Open(url string, cfg Config) (*Store, error) {
 	s.shardMark = shard.With(shardMap{s})
 	go func() {
 		defer close(s.stopped)
-		client := s.connect(ctx, opt, cmp.Or(cfg.Logger, slog.Default()))
+		client := s.connect(ctx, opt, s.log)
 		var keeper sync.WaitGroup
 		defer keeper.Wait()
 		if client != nil {
 			s.readTopology(ctx, client)
+			keeper.Go(func() { s.keepPayersListed(ctx) })
 			if client.Mode() == rueidis.ClientModeStandalone {
 				keeper.Go(func() { s.keepLine(ctx, opt) })
 			}
@@ -210,6 +221,9 @@ func gaveUp(ctx context.Context) error {
 // Close drops the connections, which takes a few seconds if Redis is silent.
 // Take fails afterwards. Close may be called again, and always returns nil.
 func (s *Store) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), connTimeout)
+	defer cancel()
+	_ = s.listPayers(ctx) // a payer that is missed is listed by its next request
 	s.stop()
 	<-s.stopped
 	return nil

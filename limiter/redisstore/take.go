@@ -14,8 +14,15 @@ import (
 // ends; Redis may then still charge the request, but never twice. Just after
 // Open it waits for the first attempt to connect.
 func (s *Store) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
-	return s.execute(ctx, order{Request: req})
+	res, err := s.execute(ctx, order{Request: req})
+	if err == nil && res.Allowed {
+		s.payers.note(req, res.Buckets)
+	}
+	return res, err
 }
+
+// KeepsHolds implements [limiter.HoldStore]. Each hold has a lease.
+func (*Store) KeepsHolds() {}
 
 // KeepsPeriods implements [limiter.PeriodStore].
 func (*Store) KeepsPeriods() {}

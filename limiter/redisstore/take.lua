@@ -6,11 +6,16 @@
 -- builds few strings and tables.
 
 local spread, pack, unpack = unpack, struct.pack, struct.unpack
-local byte, rep, sub, floor, command = string.byte, string.rep, string.sub, math.floor, redis.call
+local byte, find, rep, sub, command = string.byte, string.find, string.rep, string.sub, redis.call
+local floor, min, max = math.floor, math.min, math.max
 local HEADER, RECORD = 12, 48 -- bytes
 local TIDY_ABOVE, MAX_RECORDS = 16, 256
-local MAX_LAG = 10e6 -- microseconds
-local DAY, DAILY = 86400e6, -1 -- a window below 0 is a period
+local DAY, DAILY = 86400e6, -1 -- microseconds; a window below 0 is a period
+local MAX_SPENT, NEVER, ONLY_HELD = 2e12, -1, -2
+local BILLED = 2^45 - 32 -- plus the billing day, in a period's carry
+local LEASE, SENDER_MEMORY = 30e6, 3600e6
+local HOLD_MARK = 1752132708 -- in each record of holds, so that a value with none is told at once
+local HOLD_BYTES = pack('<d', HOLD_MARK)
 local TAKE, RESET = 0, 2 -- 1 adjusts
 local UNREADABLE = '?' -- stands for any value that does not fit the layout
 
@@ -33,16 +38,14 @@ local function mulDiv(a, b, c, d)
   return q + floor(r / d), r % d
 end
 
--- periodEnd returns the start of the UTC day or month after the one with time at.
-local function periodEnd(period, at)
-  local day = (at - at % DAY) / DAY
-  if period == DAILY then return (day + 1) * DAY end
+-- monthOf returns the first day of the month that holds day, and that of the next.
+local function monthOf(day)
   -- Counted from 1 March of the year 0, a leap day is the last of its year, and
   -- the other months repeat their lengths every five, or 153 days.
   local ofEra = (day + 719468) % 146097
-  local ofCentury = ofEra - math.min(floor(ofEra / 36524), 3) * 36524
+  local ofCentury = ofEra - min(floor(ofEra / 36524), 3) * 36524
   local ofFour = ofCentury % 1461
-  local year = math.min(floor(ofFour / 365), 3)
+  local year = min(floor(ofFour / 365), 3)
   local ofYear = ofFour - year * 365
   local month = floor((5 * ofYear + 2) / 153)
   local ends = floor((153 * (month + 1) + 2) / 5)
@@ -50,7 +53,38 @@ local function periodEnd(period, at)
     local leap = year == 3 and (ofCentury < 24 * 1461 or ofEra >= 3 * 36524)
     ends = leap and 366 or 365
   end
-  return (day + ends - ofYear) * DAY
+  return day + floor((153 * month + 2) / 5) - ofYear, day + ends - ofYear
+end
+
+-- periodEnd returns the end of the period that holds time at. carry gives a month's billing day.
+local function periodEnd(period, at, carry)
+  local day = (at - at % DAY) / DAY
+  if period == DAILY then return (day + 1) * DAY end
+  local offset = max(carry - BILLED - 1, 0)
+  local first, next = monthOf(day)
+  if day >= min(first + offset, next - 1) then first, next = monthOf(next) end
+  return min(first + offset, next - 1) * DAY
+end
+
+-- record returns the position of the record with this name, and its at, spent, carry and
+-- blockedUntil. It is for the records that stand beside a bucket's own.
+local function record(value, name)
+  for pos = HEADER + 1, #value, RECORD do
+    if unpack('<d', value, pos) == name then
+      local at, spent, carry, blockedUntil = unpack('<dddd', value, pos + 8)
+      return pos, at, spent, carry, blockedUntil
+    end
+  end
+  return false, 0, 0, 0, 0
+end
+
+-- holdsOf returns the position of a bucket's holds, and the tokens that are held under the
+-- present lease and the one before.
+local function holdsOf(value, id, lease)
+  local pos, at, fresh, older = record(value, (id + 1) % 2^53)
+  local age = lease - at / LEASE
+  if age <= 0 then return pos, fresh, older end
+  return pos, 0, age == 1 and fresh or 0
 end
 
 -- others returns the records of value that do not start at a position in
@@ -93,6 +127,14 @@ local fields = {0,0,0,0,0,0, 0,0,0,0,0,0, 0,0,0,0,0,0, 0,0,0,0,0,0} -- one owner
 local replyFormat, replySize, valueFormat, valueSize -- the latest, which the next call is likely to need
 local writes = {false, false} -- a value and its expiry for each owner of a call
 
+-- beside adds a record to sides, which are written after an owner's buckets. pos is that
+-- of the record that it replaces. With no more arguments, that record is only removed.
+local function beside(sides, pos, ...)
+  sides = sides or {}
+  sides[#sides + 1] = {pos = pos, ...}
+  return sides
+end
+
 -- take charges the buckets of one call, all or none, and returns its reply. The
 -- call's keys come after the first skip, and its buckets begin at start.
 local function take(args, start, skip, owners, now, action)
@@ -100,7 +142,7 @@ local function take(args, start, skip, owners, now, action)
   -- the stored values and charges nothing. Only a finished pass writes.
   for pass = 1, 2 do
     local charging, refused = pass == 1, false
-    local answered, arg = 0, start
+    local answered, arg, details = 0, start, ''
 
     for k = 1, owners do
       local value, count = values[keys[skip + k]], byte(args, arg)
@@ -115,10 +157,15 @@ local function take(args, start, skip, owners, now, action)
 
       -- Written records move to the front, so the next request of the same kind
       -- finds them in order, ending at front. replaced is needed only otherwise.
-      local filled, front, replaced = 0, HEADER + 1, nil
+      local filled, front, replaced, sides = 0, HEADER + 1, nil, nil
+      local hasHolds = find(value, HOLD_BYTES, HEADER, true)
       for _ = 1, count do
-        local id, quota, window, block, cost, ceiling
-        id, quota, window, block, cost, ceiling, arg = unpack('<dddddd', args, arg)
+        local id, quota, window, block, cost, ceiling, hasOptions
+        id, quota, window, block, cost, ceiling, hasOptions, arg = unpack('<ddddddB', args, arg)
+        local hold, release, released, sender, from, upTo, billingDay, listed = 0, 0, 0, 0, 0, 0, 0, 0
+        if hasOptions == 1 then
+          hold, release, released, sender, from, upTo, billingDay, listed, arg = unpack('<dddddBBB', args, arg)
+        end
 
         local at, spent, carry, blockedUntil, found = 0, 0, 0, 0, nil
         for pos = front, size, RECORD do
@@ -133,11 +180,23 @@ local function take(args, start, skip, owners, now, action)
           end
         end
 
+        local held, lease, holdsPos, fresh, older = 0, 0, false, 0, 0
+        if hasHolds or hold > 0 then
+          lease = floor(now / LEASE)
+          holdsPos, fresh, older = holdsOf(value, id, lease)
+          held = fresh + older
+        end
+
         -- advance
-        if spent > 2 * quota then spent = 2 * quota end
-        if carry >= window then carry = 0 end
+        local ended -- the record of a period that is over, if it is for a statement
+        if spent > 2 * quota and billingDay == 0 then spent = 2 * quota end
+        if carry >= window and (window > 0 or carry < BILLED) then carry = 0 end
         if window < 0 then
-          if spent > 0 and periodEnd(window, at) <= now then spent = 0 end
+          if spent > 0 and periodEnd(window, at, carry) <= now then
+            if listed == 1 then ended = {at, spent, carry} end
+            spent = 0
+          end
+          if spent == 0 then carry = billingDay > 1 and BILLED + billingDay or 0 end
           if now > at then at = now end
         elseif now > at then
           local elapsed = now - at
@@ -155,31 +214,38 @@ local function take(args, start, skip, owners, now, action)
             end
           end
         end
-        if spent <= 0 then spent, carry = 0, 0 end
+        if spent <= 0 and window > 0 then spent, carry = 0, 0 end
 
-        local wait, blockLeft, store = 0, 0, false
+        local wait, blockLeft, store, need = 0, 0, false, cost + hold
         if block > 0 and blockedUntil > at then blockLeft = blockedUntil - at end
-        if action ~= TAKE then
-          if action == RESET then
-            at, spent, carry, blockedUntil, blockLeft = now, 0, 0, 0, 0
-          elseif cost <= 0 then
-            if ceiling > 0 or periodEnd(window, at) - at <= -ceiling then spent = spent + cost end
-            if spent <= 0 then spent, carry = 0, 0 end
+        if sender > 0 then
+          local pos, _, seen = record(value, sender)
+          sides = beside(sides, pos, sender, now, max(seen, from + cost), 0, 0, now + SENDER_MEMORY)
+          cost = max(cost - max(seen - from, 0), 0)
+        end
+        if action == RESET then
+          at, spent, carry, blockedUntil, blockLeft = now, 0, 0, 0, 0
+        elseif action ~= TAKE then
+          if cost <= 0 then
+            if ceiling > 0 or periodEnd(window, at, carry) - at <= -ceiling then spent = max(spent + cost, 0) end
+            if spent == 0 and window > 0 then carry = 0 end
           elseif spent < ceiling then
-            spent = math.min(spent + cost, ceiling)
+            spent = min(spent + cost, ceiling)
           end
         else
           -- admit
-          if cost > quota then
-            wait = -1
-          elseif spent + cost > quota then
-            wait = window < 0 and periodEnd(window, at) - at
-              or mulDiv(spent + cost - quota - 1, window, window - carry + quota - 1, quota)
+          if upTo == 1 then need = cost + min(hold, max(floor((quota - spent + 1) / 2), 1)) end
+          if need > quota then
+            wait = NEVER
+          elseif spent + need > quota then
+            wait = window < 0 and periodEnd(window, at, carry) - at
+              or mulDiv(spent + need - quota - 1, window, window - carry + quota - 1, quota)
             if block > 0 and blockLeft == 0 then
               blockedUntil, blockLeft, store = at + block, block, true
             end
           end
           if wait >= 0 and blockLeft > wait then wait = blockLeft end
+          if wait == 0 and need > 0 and spent + held + need > quota then wait = ONLY_HELD end
           if charging then
             if wait ~= 0 then
               refused = true
@@ -189,36 +255,64 @@ local function take(args, start, skip, owners, now, action)
           end
         end
 
+        if charging and hold + release > 0 then
+          if released >= lease then
+            fresh = max(fresh - release, 0)
+          elseif released == lease - 1 then
+            older = max(older - release, 0)
+          end
+          fresh = min(fresh + hold, MAX_SPENT)
+          held = fresh + older
+          if held > 0 then
+            sides = beside(sides, holdsPos, (id + 1) % 2^53, lease * LEASE, fresh, older, HOLD_MARK, (lease + 2) * LEASE)
+          elseif holdsPos then
+            sides = beside(sides, holdsPos)
+          end
+        end
+
         -- catchUp
         local lag = 0
         if wait > 0 and at > now then
           lag = at - now
-          if lag > MAX_LAG then
+          if lag > (window > 0 and 10e6 or window == DAILY and DAY or 31 * DAY) then
             if block > 0 and blockedUntil > now then blockedUntil = now + blockLeft end
             at, lag, store = now, 0, true
-            if window < 0 and spent + cost > quota then wait = math.max(periodEnd(window, at) - at, blockLeft) end
+            if window < 0 and spent + need > quota then wait = max(periodEnd(window, at, carry) - at, blockLeft) end
           end
         end
 
         -- state
-        local reset, remaining = 0, 0
-        if spent > 0 then
-          local parts = spent * window - carry + quota - 1
-          reset = window < 0 and periodEnd(window, at) - at
+        if held > 0 then held = min(held, max(quota - spent, 0)) end
+        local reset, remaining, missing = 0, 0, spent + held
+        if missing > 0 then
+          local parts = missing * window - carry + quota - 1
+          reset = window < 0 and periodEnd(window, at, carry) - at
             or parts < 2^52 and (parts - parts % quota) / quota
-            or mulDiv(spent - 1, window, window - carry + quota - 1, quota)
+            or mulDiv(missing - 1, window, window - carry + quota - 1, quota)
         end
         if blockLeft > 0 then
           remaining = -1
           if blockLeft > reset then reset = blockLeft end
-        elseif spent < quota then
-          remaining = quota - spent
+        elseif missing < quota then
+          remaining = quota - missing
+        end
+        if held > 0 or hasOptions == 1 then
+          details = details .. pack('<dddd', answered / 3, held, charging and hold > 0 and lease or 0, billingDay > 0 and spent or 0)
         end
         states[answered + 1], states[answered + 2], states[answered + 3] = remaining, wait + lag, reset + lag
         answered = answered + 3
 
         if store or charging and (found or spent > 0) then
           local ends = at + reset
+          if listed == 1 then
+            local thisEnds = periodEnd(window, at, carry)
+            if spent > 0 then ends = max(ends, periodEnd(window, thisEnds, carry)) end
+            if ended then
+              local pos, earlierAt, _, earlierCarry = record(value, (id + 2) % 2^53)
+              local earlierEnded = pos and periodEnd(window, earlierAt, earlierCarry) or 0
+              sides = beside(sides, pos, (id + 2) % 2^53, ended[1], ended[2], ended[3], min(earlierEnded, thisEnds), thisEnds)
+            end
+          end
           if blockedUntil > ends then ends = blockedUntil end
           if ends > expires then expires = ends end
           fields[filled + 1], fields[filled + 2], fields[filled + 3] = id, at, spent
@@ -234,7 +328,16 @@ local function take(args, start, skip, owners, now, action)
       end
       if refused then break end
 
-      if filled == 0 then
+      if sides then
+        replaced = replaced or {}
+        for _, side in ipairs(sides) do
+          replaced[side.pos or 0] = true
+          for i = 1, #side do fields[filled + i] = side[i] end
+          filled, expires = filled + #side, max(expires, side[6] or 0)
+        end
+      end
+
+      if filled == 0 and not sides then
         writes[2 * k - 1] = false
       else
         local rest = ''
@@ -258,7 +361,7 @@ local function take(args, start, skip, owners, now, action)
         end
       end
       if answered ~= replySize then replyFormat, replySize = '<' .. rep('d', answered), answered end
-      return pack(replyFormat, spread(states, 1, answered))
+      return pack(replyFormat, spread(states, 1, answered)) .. details
     end
   end
 end

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -71,4 +72,66 @@ func TestTracesAgreeWithMemory(t *testing.T) {
 	}
 	require.Greater(t, refused, 500)
 	require.Greater(t, blocked, 100)
+}
+
+// Each round's holds end within it, since only Redis would let them lapse.
+func TestHoldsAndBillsAgreeWithMemory(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var onlyHeld, statements int
+	for seed := range uint64(10) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		s := openTrusting(t, server.URL()+"?prefix="+strconv.Itoa(int(seed)))
+		memory, now := limiter.NewMemory(limiter.MemoryConfig{}), time.Unix(1_800_000_000, 0)
+		both := func(adjust bool, buckets []limiter.Bucket) (limiter.Result, int64) {
+			req := limiter.Request{Now: now, Buckets: buckets, Adjust: adjust}
+			want, got := take(t, memory, req), take(t, s, req)
+			lease := got.Buckets[0].Lease
+			for i := range got.Buckets {
+				got.Buckets[i].Lease = 0
+			}
+			require.Equal(t, want, got, "seed %d: %+v", seed, req)
+			return want, lease
+		}
+		pool := []limiter.Bucket{
+			{Owner: "a", Payer: "a", Name: "month", Quota: 300, Period: limiter.Monthly},
+			{Owner: "a", Payer: "a", Name: "day", Quota: 90, Period: limiter.Daily, Billing: limiter.Billing{Day: 1}},
+			{Owner: "a", Name: "hour", Quota: 100, Window: time.Hour, Block: time.Minute, Debt: true},
+		}
+		for round := range 60 {
+			if round%20 == 0 {
+				pool[0].Billing.Day = 1 + r.IntN(31)
+			}
+			var settlements [][]limiter.Bucket
+			for range 4 {
+				buckets := slices.Clone(pool[r.IntN(3):])
+				for i := range buckets {
+					buckets[i].Hold = limiter.Hold{Tokens: 1 + r.Int64N(60), UpTo: r.IntN(2) == 0}
+				}
+				res, lease := both(false, buckets)
+				if slices.ContainsFunc(res.Buckets, func(s limiter.State) bool { return s.OnlyHeld }) {
+					onlyHeld++
+				}
+				for i := range buckets {
+					buckets[i].Hold, buckets[i].Cost = limiter.Hold{Release: buckets[i].Hold.Tokens, Lease: lease}, r.Int64N(80)
+				}
+				if res.Allowed {
+					settlements = append(settlements, buckets)
+				}
+				now = now.Add(5 * time.Second)
+			}
+			for _, buckets := range settlements {
+				both(true, buckets)
+			}
+			now = now.Add(time.Duration(magnitude(r, 70*24)) * time.Hour)
+			want, err := memory.Statements(t.Context(), now)
+			require.NoError(t, err)
+			got, err := s.Statements(t.Context(), now)
+			require.NoError(t, err)
+			require.ElementsMatch(t, want, got, "seed %d, round %d", seed, round)
+			statements += len(got)
+		}
+	}
+	require.Greater(t, onlyHeld, 200)
+	require.Greater(t, statements, 200)
 }
