@@ -69,7 +69,7 @@ func (c Chain) resolve(ctx context.Context, req *Request, id *Identity) {
 		}
 		if err == nil {
 			id.Tier, id.Subject = got.Tier, got.Subject
-			id.Org, id.Quotas = got.Org, got.Quotas
+			id.Org, id.Quotas, id.BillingDay = got.Org, got.Quotas, got.BillingDay
 			id.Domain, id.Issuer = got.Domain, got.Issuer
 			id.Source = link.Name
 			id.Caller = link.Name + ":" + printable(got.Subject)

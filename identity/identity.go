@@ -50,6 +50,9 @@ type Identity struct {
 	Org string
 	// Quotas override those of the Tier. They are optional.
 	Quotas Quotas
+	// BillingDay, from 1 to 31, is the day on which its monthly quotas begin, in UTC. Zero
+	// means the first.
+	BillingDay int
 
 	// Source is the name of the resolver that matched.
 	Source string

@@ -62,7 +62,7 @@ func (m *Middleware) AdmitAs(r *http.Request, id identity.Identity) *Admission {
 // [Admission.Header], and is read for its status, failures, type and cache result. Call it
 // once, and only if the request was not refused.
 func (a *Admission) Watch(w http.ResponseWriter) http.ResponseWriter {
-	return a.scope.watch(w, a.request.Call != nil)
+	return a.scope.watch(w, &a.request)
 }
 
 // An Answer is how an admitted request ended. The zero Answer is a plain success.
@@ -77,6 +77,9 @@ type Answer struct {
 	// Cost is the actual cost, as [ReportCost] takes it. Nil means the last one
 	// reported, or else the estimate.
 	Cost *int64
+	// Tokens is the count, as [ReportTokens] takes it. Nil means the last one reported, or
+	// else what [Admission.Watch] read, or else the estimate.
+	Tokens *int64
 	// Cache is what a cache behind the middleware said, or empty.
 	Cache CacheResult
 	// ContentType is the answer's, if known. A request that was taken for an asset
@@ -96,6 +99,9 @@ func (a *Admission) Done(ans Answer) {
 	}
 	if ans.Failed {
 		MarkFailed(a.scope)
+	}
+	if ans.Tokens != nil {
+		ReportTokens(a.scope, *ans.Tokens)
 	}
 	reading := answer.Reading{Status: cmp.Or(ans.Status, http.StatusOK)}
 	content := func() answer.Content { return answer.Content{Type: ans.ContentType, Size: 1} }
@@ -162,7 +168,7 @@ func (a *Admission) Decision() Decision {
 		Route: cmp.Or(end.billedTo, v.match.rule.class).name, Operation: req.Operation(),
 		Guards: v.screening.guardNames(), Guard: v.screening.exemptBy,
 		Outcome: v.outcome(), Priority: v.entry.priority, Queued: req.Queued,
-		Retry: v.receipt.Attempt.Cause, Estimate: v.receipt.Estimate, Cost: end.cost,
+		Retry: v.receipt.Attempt.Cause, Estimate: v.receipt.Estimate, Cost: end.cost, Tokens: end.tokens,
 		Status: end.status, Failed: end.failed, ErrorBody: end.errorBody, Cache: end.cache,
 		Degraded: use.Degraded, StoreLatency: use.Latency, lookupFailed: a.caller.LookupFailed,
 	}

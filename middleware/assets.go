@@ -79,7 +79,7 @@ func (a *Admission) bill(req *request.Request, on match, end ending, result budg
 	}
 	claim.Cost = a.scope.costOn(on.rule, claim.Cost, end.cache)
 	end.cost, end.billedTo = claim.Cost, on.rule.class
-	end.StoreUse = a.m.meter.Bill(req, &a.verdict.receipt, claim, result)
+	end.StoreUse = a.m.meter.Bill(req, &a.caller.Payer, &a.verdict.receipt, claim, result)
 	return end, true
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
-	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
 
 // ErrUnknownCaller is wrapped by the error for a name or an identity that no caller
@@ -44,23 +43,14 @@ func (m *Middleware) Reset(ctx context.Context, id identity.Identity) error {
 		return errNoCaller
 	}
 	p := m.policy.Load()
-	var plans []*limits.Plan
-	for _, cl := range p.classes {
-		for _, rule := range cl.rules {
-			plans = append(plans, rule.limits)
-		}
-	}
-	for _, g := range p.guards {
-		plans = append(plans, g.limits)
-	}
 	now := p.now()
 	caller := p.callers.CallerOf(ctx, id, now)
 	heirs := inquiry{ctx: ctx, now: now, ledger: m.meter.Ledger}
-	lines := ownLines(p.linesIn(plans, &caller, heirs.inherits), &id)
+	lines := ownLines(p.linesIn(p.plans(), &caller, heirs.inherits), &id)
 	if heirs.err != nil {
 		return heirs.err
 	}
-	return m.meter.Ledger.Reset(ctx, now, bucketsOf(lines))
+	return m.meter.Ledger.Reset(ctx, now, m.bucketsOf(lines, &caller))
 }
 
 // Block refuses a caller for d, on every route that is not exempt, in place of any

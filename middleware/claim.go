@@ -3,6 +3,8 @@ package middleware
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 
 	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
@@ -12,6 +14,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/tokens"
 )
 
 // claim works out what the request asks of the budgets. It refuses one that cannot be read
@@ -27,6 +30,7 @@ func (p *policy) claim(
 		return claim, nil
 	}
 	claim.Cost = on.rule.class.estimateOf(req)
+	claim.Tokens = p.estimateTokens(req, on)
 
 	var why *refusal.Refusal
 	add := func(plan *limits.Plan, guard string, terms budget.Terms) {
@@ -53,6 +57,26 @@ func (p *policy) claim(
 		add(g.limits, g.name, budget.Terms{Trial: g.trial})
 	}
 	return claim, why
+}
+
+// estimateTokens returns what to hold of the limits on tokens, or zero if they are not to
+// refuse the request. Without any model's route, only handlers can say what uses tokens.
+func (p *policy) estimateTokens(req *request.Request, on *match) int64 {
+	if !p.hasLLM {
+		return 1
+	}
+	isLLM := func(r *rule) bool { return r.class.llm }
+	if !isLLM(on.rule) && !slices.ContainsFunc(on.also, isLLM) {
+		return 0
+	}
+	switch req.HTTP.Method {
+	case http.MethodGet, http.MethodHead, http.MethodDelete, http.MethodOptions:
+		return 0 // a stored answer shows its usage again
+	}
+	if req.Tokens == nil {
+		req.Tokens = tokens.ReadAsk(req.Own(), &req.Bodies)
+	}
+	return req.Tokens.Estimate
 }
 
 // isCharged reports whether a route or a guard has limits for the request.

@@ -1,6 +1,7 @@
 package middleware
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"net/http"
@@ -91,14 +92,15 @@ type Config struct {
 	// Capacity bounds the requests that are worked on at once.
 	Capacity Capacity
 
-	// Store holds the budgets. Nil means this process's memory.
+	// Store holds the budgets. Nil means this process's memory, which a restart empties,
+	// so a policy with a monthly quota must name one.
 	Store limiter.Store
 	// StoreTimeout is the deadline of one call to Store. Zero means 50ms.
 	StoreTimeout time.Duration
 	// StoreFallback is what happens while Store fails. Empty means FallbackLocal.
 	StoreFallback Fallback
-	// MaxCallers caps the callers held in this process's memory. Zero means the
-	// default of [limiter.MemoryConfig].
+	// MaxCallers caps the callers held in this process's memory, unless Store has a cap
+	// of its own. Zero means the default of [limiter.MemoryConfig].
 	MaxCallers int
 
 	// LegacyHeaders adds RateLimit-Limit, -Remaining and -Reset.
@@ -125,6 +127,10 @@ type Config struct {
 	// handler has returned. It runs on the request's goroutine, so keep it quick.
 	// [Observers] combines several.
 	Observe Observer
+	// Notify gets each [Event], in the background and one at a time. If it returns an error,
+	// it is called again after growing pauses, for about a day. It must return when ctx
+	// ends, which is after 15 s. [Webhook] makes one that posts to a URL.
+	Notify func(ctx context.Context, e Event) error
 	// KnownGood reports whether the application knows a request to be legitimate
 	// by other means, such as an office address. It only sets Decision.KnownGood,
 	// so that reports can show how much good traffic lands in T2.
@@ -140,13 +146,15 @@ type Fallback string
 
 const (
 	// FallbackLocal holds each caller to its own limits in this process's
-	// memory. Shared limits are not enforced.
+	// memory. Calendar quotas go on from the last figure that it saw, and other
+	// shared limits are not enforced.
 	FallbackLocal Fallback = "local"
 	// FallbackNone limits nobody.
 	FallbackNone Fallback = "none"
 )
 
-// Validate reports every fault that [New] would, without starting anything.
+// Validate reports the faults that [New] would, without starting anything. It lets a
+// monthly quota pass with no Store, since that may be set later.
 func (c Config) Validate() error {
 	_, err := compile(c, new(identify.Lookups))
 	return err

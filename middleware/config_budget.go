@@ -53,6 +53,7 @@ type Tier struct {
 //	Unit     Unit          // what is counted; empty means UnitCost
 //	Statuses []int         // more answers for UnitFailures to count
 //	Block    time.Duration // how long a caller that crossed the limit is refused
+//	NotifyAt []float64     // shares of a calendar quota, such as 0.8, at which an Event is sent
 type Limit = limits.Limit
 
 // A Per says who shares one bucket of a [Limit].
@@ -83,10 +84,13 @@ const (
 	UnitCost = limits.UnitCost
 	// UnitRequests counts 1 for every request.
 	UnitRequests = limits.UnitRequests
-	// UnitFailures takes 1 before the handler runs, so that concurrent guesses
-	// cannot outrun it. It gives that back unless the answer is 400 or above, is
-	// marked failed, or is one of the limit's Statuses.
+	// UnitFailures holds 1 while the handler runs, so that concurrent guesses cannot
+	// outrun it. That is spent if the answer is a 4xx, is one of the limit's Statuses,
+	// or is marked failed and is no 5xx.
 	UnitFailures = limits.UnitFailures
+	// UnitTokens counts a language model's tokens: those of a [Route] with LLM, and
+	// those that [ReportTokens] states.
+	UnitTokens = limits.UnitTokens
 )
 
 // A Period is a span of the calendar, in UTC.

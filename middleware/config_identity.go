@@ -20,6 +20,10 @@ type Account struct {
 	Org string
 	// Quotas override those of the account's tier.
 	Quotas identity.Quotas
+	// BillingDay, from 1 to 31, is the day on which the account's months begin, in UTC; a
+	// shorter month uses its last. Zero means the first. A change takes effect when the
+	// current period ends. Give all members of an Org the same.
+	BillingDay int
 }
 
 // Crawlers configures the verification of crawlers by their addresses.

@@ -52,6 +52,10 @@ type Route struct {
 	// result below 1. It runs before the request is admitted, so it must be
 	// cheap, and if it reads the body it must put back one with the same bytes.
 	Estimate func(r *http.Request) int64
+	// LLM says that the route calls a language model. Limits with [UnitTokens] then hold an
+	// estimate of the input and the request's output cap, and are charged the usage in the
+	// answer. They refuse only such requests, unless no route has LLM.
+	LLM bool
 	// HitCost overrides the tier's [CachePolicy.HitCost].
 	HitCost *int64
 	// IgnoreRetries takes the route out of the retry budget.
@@ -63,7 +67,8 @@ type Route struct {
 	Cache CacheDefaults
 	// Limits gives the route buckets of its own, in every metered tier. They
 	// replace the tier's limits of each Per that they name, but for one that is By
-	// something a caller chooses, which adds.
+	// something a caller chooses, which adds. The tier's limits on tokens stay unless these
+	// count tokens too.
 	Limits []Limit
 	// Tiers holds what differs by tier. What it says of T2 holds for visitors too.
 	Tiers map[identity.Tier]RouteTier

@@ -55,6 +55,8 @@ type Decision struct {
 	// Cost is what the request was charged in the end: zero unless the Outcome is
 	// OutcomeAllowed, or limits that are enforced served what shadow mode would not.
 	Cost int64
+	// Tokens is what a language model's answer came to, or what the handler reported.
+	Tokens int64
 	// Status is the status that the caller got, or the one that its gRPC status
 	// stands for. It is 500 if the handler
 	// panicked before it sent one, and 499 if the caller left before a failure.
@@ -114,6 +116,8 @@ const (
 	// ReasonBlocked means that the caller crossed a limit that has a Block or, if
 	// there is no Limit, that [Middleware.Block] was called.
 	ReasonBlocked = refusal.Blocked
+	// ReasonHeld means that a limit has enough left, but requests in flight hold it.
+	ReasonHeld = refusal.Held
 	// ReasonCostTooHigh means that the estimate is above a limit's whole quota.
 	ReasonCostTooHigh = refusal.CostTooHigh
 	// ReasonRetry means that the request is a retry, and the caller has made too

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"net/http"
 
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/answer"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
+	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/tokens"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -18,8 +22,8 @@ type ending struct {
 	// failed includes errorBody, which is a failure dressed as a success.
 	failed, errorBody bool
 	cache             CacheResult
-	// cost is what was charged in the end.
-	cost int64
+	// cost and tokens are what was charged in the end.
+	cost, tokens int64
 	// billedTo is the route that the request turned out to be on, if that is another.
 	billedTo *class
 	budget.StoreUse
@@ -27,7 +31,7 @@ type ending struct {
 
 // conclude works out from the answer and the handler's reports how the request ended, and
 // what that means for its charge.
-func (s *scope) conclude(reading answer.Reading, v *verdict) (ending, budget.Result) {
+func (s *scope) conclude(reading answer.Reading, req *request.Request, v *verdict) (ending, budget.Result) {
 	rule := v.match.rule
 	end := ending{
 		status:    cmp.Or(reading.Status, http.StatusInternalServerError), // a panic sends no header
@@ -48,8 +52,30 @@ func (s *scope) conclude(reading answer.Reading, v *verdict) (ending, budget.Res
 	if v.receipt.Granted() {
 		end.cost = s.costOn(rule, v.receipt.Estimate, end.cache)
 	}
-	answered := retrybudget.Answer{Status: end.status, Failed: end.failed, Arguments: s.messagesHash(end.status)}
-	return end, budget.Result{Answer: answered, Unanswered: unanswered, Cost: end.cost, Reported: s.costPlusOne.Load() > 0}
+	end.tokens = s.tokensOf(req.Tokens, reading.Tokens, end.status)
+	outcome := limits.Outcome{
+		Status: end.status, Failed: end.failed, Unreached: s.unreached.Load(),
+		Cost: end.cost, Reported: s.costPlusOne.Load() > 0, Tokens: end.tokens,
+	}
+	return end, budget.Result{Outcome: outcome, Arguments: s.messagesHash(end.status), Unanswered: unanswered}
+}
+
+// tokensOf takes a nil ask for a request that was not read as a model's, and a nil count for
+// an answer that was not seen.
+func (s *scope) tokensOf(ask *tokens.Ask, count *tokens.Count, status int) int64 {
+	switch reported := s.tokensPlusOne.Load(); {
+	case reported > 0:
+		return reported - 1
+	case ask == nil, s.unreached.Load():
+		return 0
+	case status == statusCallerLeft:
+		return ask.Input()
+	case status/100 != 2:
+		return 0 // the model did not run
+	case count == nil:
+		return ask.Estimate
+	}
+	return min(count.Tokens(ask), limiter.MaxQuota)
 }
 
 // costOn returns what the request has cost under a rule.

@@ -162,7 +162,7 @@ func (m *Middleware) decideAgain(
 
 	firstIsBetter := !first.receipt.Replayed && !second.receipt.Granted() && first.refusal.MilderThan(second.refusal)
 	if !firstIsBetter {
-		second.receipt.Latency += first.receipt.Latency + m.meter.Cancel(req, &first.receipt).Latency
+		second.receipt.Latency += first.receipt.Latency + m.meter.Cancel(req, &proven.Payer, &first.receipt).Latency
 		return unproven, second
 	}
 	second.entry.place.leave()
@@ -180,7 +180,7 @@ func (m *Middleware) enterAgain(p *policy, req *request.Request, caller *identif
 	req.Wait(v.entry.queued)
 	if why.Enforced() {
 		v.entry.place.leave()
-		m.meter.Cancel(req, &v.receipt)
+		m.meter.Cancel(req, &caller.Payer, &v.receipt)
 		v.receipt, v.refusal = budget.Receipt{StoreUse: v.receipt.StoreUse}, why
 	}
 	return v
@@ -188,7 +188,7 @@ func (m *Middleware) enterAgain(p *policy, req *request.Request, caller *identif
 
 // serve runs the handler, and ends the request however the handler does.
 func (a *Admission) serve(next http.Handler, w http.ResponseWriter) {
-	served, writer := a.Request(), a.scope.watch(w, a.request.Call != nil)
+	served, writer := a.Request(), a.scope.watch(w, &a.request)
 	defer func() {
 		// Tracing and logging further out name the request by its pattern.
 		if served.Pattern != a.arrived.Pattern {
@@ -210,11 +210,11 @@ func (a *Admission) finish(reading answer.Reading, content func() answer.Content
 	if reading.HasCost {
 		ReportCost(a.scope, reading.Cost)
 	}
-	end, result := a.scope.conclude(reading, v)
+	end, result := a.scope.conclude(reading, req, v)
 	if v.needsAnswerToRoute() {
 		end, result = a.settleAsset(end, result, content())
 	}
-	end.StoreUse = end.Plus(a.m.meter.Settle(req, &v.receipt, result))
+	end.StoreUse = end.Plus(a.m.meter.Settle(req, &a.caller.Payer, &v.receipt, result))
 	a.ending = end
 	a.observe()
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/testenv"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/problem"
 	"github.com/botbudget/botbudget/signature"
@@ -84,6 +85,9 @@ func newRig(t *testing.T, cfg middleware.Config, next http.HandlerFunc) *rig {
 	}
 	if cfg.RangeClient == nil {
 		cfg.RangeClient = rangeSource(nil)
+	}
+	if cfg.Store == nil {
+		cfg.Store = limiter.NewMemory(limiter.MemoryConfig{MaxCallers: cfg.MaxCallers})
 	}
 	cfg.TrustedProxies = append(cfg.TrustedProxies, "10.0.0.0/8")
 	cfg.Now, cfg.Logger = g.clock.Now, g.log.Logger()

@@ -21,6 +21,12 @@ type Health struct {
 	StoreEvictions uint64
 	StoreFull      bool
 
+	// StateFile reports that Config.Store is package filestore's. StateFault says why its
+	// file cannot be written, if it cannot: requests are still decided, but a restart would
+	// lose what they spent.
+	StateFile  bool
+	StateFault string
+
 	// UntrustedProxy is the address, or "unix", of a proxy that is evidently in front and
 	// that Config.TrustedProxies lacks, so that its clients share one budget. It is empty
 	// unless, in the last 5 to 10 minutes and under the policy in force, such peers named
@@ -48,7 +54,13 @@ func (m *Middleware) Health() Health {
 	directories, dns, ranges := m.lookups.Directories.Stats(), m.lookups.Crawlers.Stats(), m.lookups.Ranges.Stats()
 	p := m.policy.Load()
 	memory := m.meter.Ledger.Pressure(p.now())
+	var stateFault string
+	if err := m.meter.Ledger.Unsaved(); err != nil {
+		stateFault = err.Error()
+	}
 	return Health{
+		StateFile:        m.meter.Ledger.HasFile(),
+		StateFault:       stateFault,
 		Degraded:         m.meter.Ledger.Degraded(),
 		Fallback:         Fallback(m.meter.Ledger.Fallback()),
 		StoreFailures:    m.meter.Ledger.Failures(),

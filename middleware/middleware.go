@@ -17,6 +17,8 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
+	"github.com/botbudget/botbudget/middleware/internal/marks"
+	"github.com/botbudget/botbudget/middleware/internal/outbox"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -35,6 +37,7 @@ type Middleware struct {
 	bodies    bodypool.Pool
 	lookups   *identify.Lookups
 	corsSeen  *cors.Memory
+	outbox    *outbox.Outbox
 	log       *slog.Logger
 }
 
@@ -51,6 +54,8 @@ func New(cfg Config) (*Middleware, error) {
 		Store: cfg.Store, Timeout: cfg.StoreTimeout, NoFallback: cfg.StoreFallback == FallbackNone,
 		MaxCallers: cfg.MaxCallers, Log: m.log, Now: cfg.Now,
 	})
+	m.outbox = outbox.New()
+	m.meter.Marks = marks.New(marks.Config{Ledger: m.meter.Ledger, Outbox: m.outbox, Send: m.notifyOf, Log: m.log, Now: m.meter.Now})
 	m.lookups = identify.NewLookups(directory.CacheConfig{
 		InsecureAllowPrivate: cfg.Signatures.InsecureAllowPrivate,
 		RootCAs:              cfg.Signatures.RootCAs,
@@ -67,7 +72,7 @@ func New(cfg Config) (*Middleware, error) {
 // install puts cfg's policy in force.
 func (m *Middleware) install(cfg Config) error {
 	p, err := compile(cfg, m.lookups)
-	if err != nil {
+	if err := errors.Join(err, p.needsStore.Err()); err != nil {
 		return err
 	}
 	if len(cfg.Origins) == 0 && cfg.speaksOfSigners() {
@@ -96,7 +101,7 @@ func (m *Middleware) install(cfg Config) error {
 // Store, DNS, RangeClient, Signatures.RootCAs, RefusalBody, Observe, KnownGood,
 // Logger and Now stay as [New] had them, whatever cfg says. Changing
 // StoreTimeout, StoreFallback, MaxCallers or Signatures.InsecureAllowPrivate is
-// a fault. Everything else is replaced, Account and Resolvers included.
+// a fault. Everything else is replaced, Account, Resolvers and Notify included.
 func (m *Middleware) Reload(cfg Config) error {
 	err := m.reload(cfg)
 	m.reloadFailed.Store(err != nil)
@@ -127,10 +132,12 @@ func (m *Middleware) reload(cfg Config) error {
 // Origins returns the Config.Origins that are in force.
 func (m *Middleware) Origins() []string { return slices.Clone(m.policy.Load().origins) }
 
-// Close stops background work and waits for it. It leaves Config.Store open.
+// Close stops background work and waits for it, after a last try at what has yet to reach
+// the Store or Config.Notify. It leaves Config.Store open.
 // Requests are still decided afterwards, from what is already known. The error
 // is always nil.
 func (m *Middleware) Close() error {
 	m.meter.Ledger.Close()
+	m.outbox.Close()
 	return m.lookups.Close()
 }

@@ -77,7 +77,7 @@ func recordOf(r *http.Request, d *Decision) *decisionlog.Record {
 		Outcome: string(d.Outcome), Reason: string(d.Reason), Limit: d.Limit, Per: string(d.Per),
 		Priority: string(d.Priority), Queued: (d.Queued + time.Millisecond - 1).Milliseconds(),
 
-		Cost: d.Cost, Estimate: d.Estimate, Status: int64(d.Status), Retry: string(d.Retry), Cache: string(d.Cache),
+		Cost: d.Cost, Estimate: d.Estimate, Tokens: d.Tokens, Status: int64(d.Status), Retry: string(d.Retry), Cache: string(d.Cache),
 		Failed: d.Failed, ErrorBody: d.ErrorBody, KnownGood: d.KnownGood, Degraded: d.Degraded,
 		LookupFailed: d.lookupFailed,
 	}

@@ -105,7 +105,7 @@ func TestAnOrgInUseKeepsItsName(t *testing.T) {
 
 	before := store.takes.Load()
 	g.served(2, member("Acme"))
-	assert.EqualValues(t, 2, store.takes.Load()-before)
+	assert.EqualValues(t, 4, store.takes.Load()-before, "a hold and a settlement each")
 
 	for day := range 1200 {
 		g.clock.Step(24 * time.Hour)

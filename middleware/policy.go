@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"net/url"
 	"time"
@@ -42,6 +43,8 @@ type policy struct {
 	// callPicksRoute says that the body of an MCP request can decide its route, and callExempts
 	// that it can put it on an exempt one.
 	callPicksRoute, callExempts bool
+	// hasLLM says that some route calls a language model.
+	hasLLM bool
 	// passes is nil unless the policy issues them.
 	passes       *pass.Office
 	capacity     Capacity
@@ -56,10 +59,27 @@ type policy struct {
 	refusalBody func(*http.Request, problem.Details) (string, []byte)
 
 	observe   Observer
+	notify    func(context.Context, Event) error
 	knownGood func(*http.Request) bool
 	now       func() time.Time
 	warnings  fault.List
 	origins   []string
+	// needsStore has the faults of a Config whose Store is still nil when it is put in force.
+	needsStore fault.List
+}
+
+// plans returns the limits of every tier on every route, and those of the guards.
+func (p *policy) plans() []*limits.Plan {
+	var plans []*limits.Plan
+	for _, cl := range p.classes {
+		for _, rule := range cl.rules {
+			plans = append(plans, rule.limits)
+		}
+	}
+	for _, g := range p.guards {
+		plans = append(plans, g.limits)
+	}
+	return plans
 }
 
 // A class is a route, with the rules of every tier on it.
@@ -72,6 +92,7 @@ type class struct {
 	closedTo           string // Deny, in words
 	builtIn            bool
 	ignoresErrorBodies bool
+	llm                bool
 	estimate           func(*http.Request) int64
 	rules              []*rule
 }
@@ -134,12 +155,13 @@ type compiler struct {
 	faults      fault.List
 	classByName map[string]*class
 	guardNames  map[string]bool
+	monthly     map[string]bool
 	// These hold the conditions of the routes and the guards that leave nothing to later ones.
 	finalRoutes, finalGuards when.Index
 }
 
 func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
-	c := &compiler{cfg: cfg, classByName: map[string]*class{}, guardNames: map[string]bool{}, policy: &policy{
+	c := &compiler{cfg: cfg, monthly: monthlyBuckets(&cfg), classByName: map[string]*class{}, guardNames: map[string]bool{}, policy: &policy{
 		sets:         limits.NewSets(),
 		mode:         cfg.Mode,
 		checkReplays: cfg.Signatures.CheckReplays,
@@ -148,6 +170,7 @@ func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
 		signupURL:    cfg.SignupURL,
 		refusalBody:  cfg.RefusalBody,
 		observe:      cfg.Observe,
+		notify:       cfg.Notify,
 		knownGood:    cfg.KnownGood,
 		now:          cfg.clock(),
 	}}
@@ -232,6 +255,13 @@ func (c *compiler) checkLimits(owner fault.Path, list []Limit, groups limits.Gro
 	for i, l := range list {
 		if l.Resets != "" && !ledger.KeepsPeriods(c.cfg.Store) {
 			c.faults.Add(at.Index(i).Field("Resets"), fault.Text(l.Resets), "the Store is not a limiter.PeriodStore; use a window, or a store that is")
+		}
+		if l.Resets == Month && c.cfg.Store == nil {
+			c.needsStore.Add(at.Index(i).Field("Resets"), fault.Text(l.Resets), "with no Store, every restart would refill the month; "+
+				"set Store to filestore.Open's, to Redis with redisstore.Open, or to limiter.NewMemory's if it may be forgotten")
+		}
+		if len(l.NotifyAt) > 0 && !ledger.KeepsBills(c.cfg.Store) {
+			c.faults.Add(at.Index(i).Field("NotifyAt"), "set", "the Store is not a limiter.BillingStore; remove it, or use a store that is")
 		}
 	}
 }

@@ -63,5 +63,6 @@ func identityOf(a Account, err error) (identity.Identity, error) {
 	if err == nil && a.ID == "" {
 		err = identity.ErrNoMatch
 	}
-	return identity.Identity{Tier: cmp.Or(a.Tier, identity.TierAccount), Subject: a.ID, Org: a.Org, Quotas: a.Quotas}, err
+	tier := cmp.Or(a.Tier, identity.TierAccount)
+	return identity.Identity{Tier: tier, Subject: a.ID, Org: a.Org, Quotas: a.Quotas, BillingDay: a.BillingDay}, err
 }

@@ -133,8 +133,9 @@ func (c *compiler) addClass(r Route, selector *when.Condition) *class {
 	cl := &class{
 		Route: route.Route{Index: len(c.classes), Exempt: r.Exempt, Deny: slices.Clone(r.Deny), Cost: max(r.Cost, 1)},
 		name:  r.Name, match: slices.Clone(r.Match), closedTo: fault.Quoted(r.Deny),
-		ignoresErrorBodies: r.IgnoreErrorBodies, estimate: r.Estimate, when: selector,
+		ignoresErrorBodies: r.IgnoreErrorBodies, llm: r.LLM, estimate: r.Estimate, when: selector,
 	}
+	c.hasLLM = c.hasLLM || r.LLM
 	cl.ByLabel = selector != nil && selector.ReadsLabels()
 	for _, t := range c.tiers {
 		cl.OwnLimits = max(cl.OwnLimits, len(routeFor(&r, t).limits))
@@ -183,6 +184,7 @@ func (c *compiler) planOf(cl *class, r *Route, t *tier) *limits.Plan {
 		return limits.None
 	}
 	ofTier := t.Tier
+	ofTier.Monthly = c.monthly
 	switch {
 	case t.unmetered:
 		ofTier.Limits = nil
@@ -199,6 +201,28 @@ func (c *compiler) planOf(cl *class, r *Route, t *tier) *limits.Plan {
 		Name: r.Name, Cost: cl.Cost, Limits: routeFor(r, t).limits,
 		KeepsWritten: cl.ByLabel && t.keepsWrittenLimits() && !namesTier,
 	})
+}
+
+// monthlyBuckets returns the names in the store of the tiers' and the routes' monthly limits.
+func monthlyBuckets(cfg *Config) map[string]bool {
+	names := map[string]bool{}
+	add := func(prefix string, list []Limit) {
+		for _, l := range list {
+			if l.Resets == Month {
+				names[prefix+l.Name] = true
+			}
+		}
+	}
+	for _, t := range cfg.Tiers {
+		add("", t.Limits)
+	}
+	for _, r := range cfg.Routes {
+		add(r.Name+"/", r.Limits)
+		for _, t := range r.Tiers {
+			add(r.Name+"/", t.Limits)
+		}
+	}
+	return names
 }
 
 // routeSettings is what a route itself says for one tier.
@@ -239,7 +263,7 @@ func (c *compiler) checkRoute(at fault.Path, r Route) {
 		c.faults.Add(at.Field("Match"), "empty", `list at least one pattern, such as "GET /items/{id}", or say when`)
 	}
 	c.checkModeOverride(at.Field("Mode"), r.Mode)
-	if r.Exempt && (r.Unmetered != nil || r.Deny != nil || r.Cost != 0 || r.Estimate != nil || r.Limits != nil) {
+	if r.Exempt && (r.Unmetered != nil || r.Deny != nil || r.Cost != 0 || r.Estimate != nil || r.LLM || r.Limits != nil) {
 		c.faults.Add(at.Field("Exempt"), "true", "an exempt route has no costs, limits or refusals; remove them, or use unmetered for some tiers")
 	}
 	if r.Cost < 0 || r.Cost > limiter.MaxQuota {
@@ -278,7 +302,7 @@ func (c *compiler) checkCostFits(at fault.Path, cl *class) {
 			continue
 		}
 		for _, l := range cl.rules[i].inForce().Stated() {
-			if l.Quota > 0 && l.Reserve(cl.Cost) > l.Quota {
+			if l.Quota > 0 && l.Reserve(cl.Cost, 1) > l.Quota {
 				tooSmall = append(tooSmall, fmt.Sprintf("%s %s (%d per %s)", t.Name, l.Name, l.Quota, l.Per))
 			}
 		}

@@ -22,6 +22,17 @@ func ReportCost(ctx context.Context, cost int64) {
 	}
 }
 
+// ReportTokens is [ReportCost] for the limits that count tokens. The last count reported
+// takes the place of whatever is read from the answer.
+func ReportTokens(ctx context.Context, tokens int64) {
+	if tokens < 0 {
+		return
+	}
+	for s := range scopes(ctx) {
+		s.tokensPlusOne.Store(min(tokens, limiter.MaxQuota) + 1)
+	}
+}
+
 // MarkFailed tells the retry budget that the answer to the request with this
 // context is a failure, whatever its status. It is safe for concurrent use.
 func MarkFailed(ctx context.Context) {

@@ -77,6 +77,7 @@ func (a *Admission) notice() (n refusal.Notice) {
 	why, rule, caller := a.verdict.refusal, a.verdict.match.rule, &a.caller
 	n.Cause, n.Wait, n.At = why.Cause, why.Wait, a.request.Now
 	n.Tier, n.HasAccount = caller.Tier, caller.HasAccount || caller.LookupFailed
+	n.HasBillingDay = caller.BillingDay > 1
 	if a.policy.signupURL != "" && !n.HasAccount && a.policy.accountWouldHelp(&why.Cause) {
 		n.SignupURL = a.policy.signupURL
 	}

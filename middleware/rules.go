@@ -25,6 +25,7 @@ type Rule struct {
 	Unmetered bool
 	Deny      []identity.Kind
 	Cost      int64
+	LLM       bool
 	// Limits includes the shared ones, which apply only to some callers.
 	Limits []Limit
 	// IgnoreRetries is true where there is no retry budget.
@@ -52,7 +53,7 @@ func (r *rule) describe(tier identity.Tier) Rule {
 	rule := Rule{
 		Route: cl.name, Match: slices.Clone(cl.match), Tier: tier, Mode: r.mode(),
 		Exempt: cl.Exempt, Unmetered: !cl.Exempt && r.inForce().Empty(),
-		Cost: cl.Cost, Limits: statedLimits(r.inForce()), InFlight: r.inFlight,
+		Cost: cl.Cost, LLM: cl.llm, Limits: statedLimits(r.inForce()), InFlight: r.inFlight,
 		IgnoreRetries: r.retries == nil || r.inForce().Empty(),
 	}
 	if cl.when != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/unreached"
 	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/answer"
 	"github.com/botbudget/botbudget/middleware/internal/body"
@@ -50,10 +51,12 @@ type scope struct {
 	answered bool
 
 	// These are what the handler reports, from any goroutine.
-	failed      atomic.Bool
-	costPlusOne atomic.Int64 // zero until a cost is reported
+	failed        atomic.Bool
+	costPlusOne   atomic.Int64 // zero until a cost is reported
+	tokensPlusOne atomic.Int64
 	// refusedWith is the status of a refusal by a middleware further in.
 	refusedWith atomic.Int32
+	unreached   atomic.Bool
 }
 
 // newScope returns a scope whose request is a copy of req's, with the scope as its context.
@@ -74,6 +77,9 @@ func (p *policy) openScope(req *request.Request, caller *identify.Caller, v *ver
 	s.cacheControl = cache.DefaultFor(&s.request, caller.Credentialed)
 	cache.Rewrite(&s.request)
 	askForReadable(&s.request, req, v)
+	if req.Tokens != nil {
+		req.Tokens.Watch(&s.request)
+	}
 	switch {
 	case req.Call != nil && !req.Call.Housekeeping:
 		s.openCall()
@@ -98,7 +104,7 @@ func askForReadable(r *http.Request, req *request.Request, v *verdict) {
 		return
 	}
 	isAsset := v.match.provisional
-	if req.Call != nil || v.receipt.AwaitsAnswer || !isAsset && coding.CallsAPI(r) {
+	if req.Call != nil || req.Tokens != nil || v.receipt.AwaitsAnswer || !isAsset && coding.CallsAPI(r) {
 		coding.Narrow(r, "Accept-Encoding")
 	}
 }
@@ -125,6 +131,8 @@ func (s *scope) Value(key any) any {
 		return &s.identity
 	case (*scope)(nil):
 		return s
+	case unreached.Key{}:
+		return &s.unreached
 	case identify.TokenKey{}:
 		if s.token != nil {
 			return s.token
@@ -148,10 +156,10 @@ func scopes(ctx context.Context) iter.Seq[*scope] {
 }
 
 // watch returns a writer that reads the answer, and adds the scope's fields.
-func (s *scope) watch(w http.ResponseWriter, isMCP bool) *answer.Writer {
+func (s *scope) watch(w http.ResponseWriter, req *request.Request) *answer.Writer {
 	s.writer.ResponseWriter = w
 	s.writer.Stamper = s
-	s.writer.MCP = isMCP
+	s.writer.MCP, s.writer.LLM = req.Call != nil, req.Tokens != nil
 	return &s.writer
 }
 

@@ -35,6 +35,10 @@ func (s *soak) policy(round int, patchy bool, rng *rand.Rand) middleware.Config 
 		cfg.Routes = append(cfg.Routes, middleware.Route{Name: "facets", When: &when{Query: map[string][]string{"filter": {"*"}}}, Cost: 2})
 	}
 	if on() {
+		tokens := limits{{Name: "tokens", Quota: 100, Resets: middleware.Day, Unit: middleware.UnitTokens, NotifyAt: []float64{0.5}}}
+		cfg.Routes = append(cfg.Routes, middleware.Route{Name: "chat", Match: []string{"/chat"}, LLM: true, Limits: tokens})
+	}
+	if on() {
 		cfg.Guards = []middleware.Guard{
 			{Name: "office", When: when{Addr: []netip.Prefix{netip.MustParsePrefix("198.18.0.1/32")}}, Exempt: true},
 			{Name: "closed", When: when{Path: []string{"/admin/**"}}, Deny: true},

@@ -72,7 +72,7 @@ func TestSoak(t *testing.T) {
 	for label := range strings.FieldsSeq(`account T0 T1 T2 visitor exempt would-refuse degraded
 		quota-exceeded retry-budget-exceeded kind-denied denied blocked over-capacity too-many-in-flight ambiguous-request
 		limit=tries limit=lookups limit=team route=facets mcp-failed tool-context queued
-		page grpc-refusal panic hijack status=499 own-quota
+		page grpc-refusal panic hijack status=499 own-quota tokens
 		kept=account kept=resolver kept=guard kept=route kept=key kept=estimate`) {
 		assert.Positive(t, s.seen[label], label)
 	}

@@ -50,7 +50,7 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		return r
 	}
-	switch rng.IntN(24) {
+	switch rng.IntN(26) {
 	case 0:
 		return s.signed(s.agent, target, addr)
 	case 1:
@@ -76,6 +76,10 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 		return post("/shop.Cart/Add", "application/grpc", "\x00\x00\x00\x00\x00")
 	case 18, 19, 20:
 		return navigation(target, addr, *cmp.Or(s.passes[caller].Load(), new("")))
+	case 21:
+		return request("GET", "/", "198.51.100.9", "X-Stainless-Retry-Count", "1")
+	case 22:
+		return post("/chat", "application/json", `{"prompt":"hello","max_tokens":40}`)
 	}
 	return request("GET", target, nth("198.18", 1+caller%2), "User-Agent", browser)
 }
@@ -165,6 +169,7 @@ func (s *soak) observe(r *http.Request, d middleware.Decision) {
 		s.note(label, true)
 	}
 	s.note("degraded", d.Degraded)
+	s.note("tokens", d.Tokens > 0)
 	s.note("queued", d.Queued > 0)
 	s.note("mcp-failed", d.Operation != "" && d.ErrorBody)
 }

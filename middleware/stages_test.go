@@ -190,7 +190,7 @@ func TestConcludeTellsFailuresFromOtherEndings(t *testing.T) {
 		v := verdict{match: *s.get("/")}
 		scope := newScope(&s.req, &s.caller)
 		scope.refusedWith.Store(c.refusedWith)
-		end, result := scope.conclude(c.reading, &v)
+		end, result := scope.conclude(c.reading, &s.req, &v)
 		assert.Equal(t, c.status, end.status, name)
 		assert.Equal(t, c.failed, result.Failed, name)
 		assert.Equal(t, c.unanswered, result.Unanswered, name)

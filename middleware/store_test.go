@@ -126,5 +126,5 @@ func TestFullMemoryShowsInHealth(t *testing.T) {
 	assert.True(t, g.m.Health().StoreFull)
 	g.clock.Step(time.Minute)
 	assert.False(t, g.m.Health().StoreFull)
-	assert.EqualValues(t, 200-3*32, g.m.Health().StoreEvictions)
+	assert.EqualValues(t, 200-32, g.m.Health().StoreEvictions)
 }

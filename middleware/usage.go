@@ -35,7 +35,11 @@ type LimitUsage struct {
 	Limit
 	// Route or Guard names what the limit belongs to, unless it is the tier's.
 	Route, Guard string
-	Remaining    int64
+	// Remaining is what is not spent. Held is the part of it that requests in flight hold.
+	Remaining, Held int64
+	// Spent is, for a calendar quota, all that this period has cost, which may be more than
+	// the Quota. For a window, or in a Store that is no [limiter.BillingStore], it is at most that.
+	Spent int64
 	// Reset is the time until Remaining is the whole Quota again.
 	Reset time.Duration
 	// Blocked reports that the caller crossed the limit, and its Block lasts.
@@ -45,7 +49,7 @@ type LimitUsage struct {
 }
 
 // Usage reads a caller's budgets, and charges nothing. id is from [Middleware.Caller],
-// a [Decision] or a request's context.
+// a [Decision] or a request's context. Each call to the Store has Config.StoreTimeout.
 func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, error) {
 	p := m.policy.Load()
 	if id.Caller == "" {
@@ -63,15 +67,14 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 	if heirs.err != nil {
 		return Usage{}, heirs.err
 	}
-	states, err := m.meter.Ledger.Read(ctx, now, bucketsOf(lines))
+	states, err := m.meter.Ledger.Read(ctx, now, m.bucketsOf(lines, &caller))
 	if err != nil {
 		return Usage{}, err
 	}
 	usage := Usage{BlockedFor: blockedFor, BlockMode: p.blockMode(&caller), Unlisted: p.denials(&caller)}
 	for i, l := range lines {
 		state := states[i]
-		byOrg := l.ByFunc == nil && slices.Equal(l.By, []string{"org"})
-		keyedOnRequest := l.Key != nil && !byOrg && l.Key.OwnerOf(&caller.Identity, heirs.inherits) == ""
+		keyedOnRequest := l.Key != nil && !l.ByOrg && l.Key.OwnerOf(&caller.Identity, heirs.inherits) == ""
 		if keyedOnRequest {
 			usage.Unlisted = append(usage.Unlisted, describeKeyed(l.Compiled))
 		}
@@ -84,12 +87,21 @@ func (m *Middleware) Usage(ctx context.Context, id identity.Identity) (Usage, er
 		if slices.ContainsFunc(enforced, func(other limits.Line) bool { return l.SameBucket(&other) }) {
 			mode = Enforce
 		}
-		usage.Limits = append(usage.Limits, LimitUsage{
-			Limit: limits.Copy(l.Limit), Route: l.Route, Guard: l.Guard,
-			Remaining: state.Remaining, Reset: state.Reset, Blocked: state.Blocked, Mode: mode,
-		})
+		usage.Limits = append(usage.Limits, usageOf(l.Compiled, state, mode))
 	}
 	return usage, nil
+}
+
+func usageOf(l *limits.Compiled, state limiter.State, mode Mode) LimitUsage {
+	u := LimitUsage{
+		Limit: limits.Copy(l.Limit), Route: l.Route, Guard: l.Guard,
+		Spent: state.Spent, Reset: state.Reset, Blocked: state.Blocked, Mode: mode,
+	}
+	if !state.Blocked {
+		u.Remaining, u.Held = state.Remaining+state.Held, state.Held
+		u.Spent = max(u.Spent, l.Quota-u.Remaining)
+	}
+	return u
 }
 
 // holdings returns the buckets that a caller's requests can pay into, under rules in the
@@ -142,10 +154,10 @@ func ownLines(lines []limits.Line, id *identity.Identity) []limits.Line {
 	})
 }
 
-func bucketsOf(lines []limits.Line) []limiter.Bucket {
-	var buckets []limiter.Bucket
-	for _, l := range lines {
-		buckets = append(buckets, l.Bucket(l.Owner, 0))
+func (m *Middleware) bucketsOf(lines []limits.Line, caller *identify.Caller) []limiter.Bucket {
+	buckets := make([]limiter.Bucket, len(lines))
+	for i := range lines {
+		lines[i].Describe(&buckets[i], &caller.Payer, m.meter.Ledger.Bills)
 	}
 	return buckets
 }

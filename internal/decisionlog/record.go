@@ -53,6 +53,7 @@ type Record struct {
 	Issuer, Priority string
 	Queued           int64 // milliseconds, rounded up
 	RequestID        string
+	Tokens           int64
 }
 
 // A field is a key with its place in a Record. One of the three funcs is set.
@@ -81,6 +82,7 @@ var fields = []field{
 	{key: "host", always: true, text: func(r *Record) *string { return &r.Host }},
 	{key: "path", always: true, text: func(r *Record) *string { return &r.Path }},
 	{key: "request_id", text: func(r *Record) *string { return &r.RequestID }},
+	{key: "tokens", number: func(r *Record) *int64 { return &r.Tokens }},
 	{key: "call", text: func(r *Record) *string { return &r.Call }},
 	{key: "operation", text: func(r *Record) *string { return &r.Operation }},
 	{key: "addr", text: func(r *Record) *string { return &r.Addr }},

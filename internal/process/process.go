@@ -11,6 +11,8 @@ type State struct {
 	ReloadFailed bool
 	// UntrustedProxy is the address of a proxy that asks for decisions, and may not.
 	UntrustedProxy string
+	// StateFault says why the command has no state file, if it should have one.
+	StateFault string
 	// Admin is the caller command's --admin, for whoever reads the page.
 	Admin string
 }

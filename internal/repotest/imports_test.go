@@ -49,7 +49,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestMiddlewareLinksNoOptionalDependency(t *testing.T) {
 	deps := goCommand(t, "list", "-deps", "./middleware")
-	for _, heavy := range []string{"redis", "prometheus", "yaml", "maxmind", "kong", "go-chi", "testify"} {
+	for _, heavy := range []string{"redis", "bbolt", "prometheus", "yaml", "maxmind", "kong", "go-chi", "testify"} {
 		assert.False(t, slices.ContainsFunc(deps, func(dep string) bool { return strings.Contains(dep, heavy) }), heavy)
 	}
 }

@@ -39,6 +39,7 @@ func accountKeyKeys(k *accountKey) []field {
 		key("Tier", &k.Tier, text),
 		key("Org", &k.Org, text),
 		key("Quotas", &k.quotas, quotas),
+		key("BillingDay", &k.BillingDay, billingDay),
 		key("Secret", &k.digest, secretDigest),
 	}
 }

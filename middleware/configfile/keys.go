@@ -27,6 +27,7 @@ func configKeys(c *middleware.Config) []field {
 		key("Capacity", &c.Capacity, object(capacityKeys)),
 		key("DisableBuiltInRoutes", &c.DisableBuiltInRoutes, list(text[string])),
 		key("MCPPaths", &c.MCPPaths, list(text[string])).named("mcp_paths"),
+		key("Notify", &c.Notify, webhook),
 		key("StoreTimeout", &c.StoreTimeout, duration),
 		key("StoreFallback", &c.StoreFallback, text),
 		key("MaxCallers", &c.MaxCallers, integer),
@@ -99,6 +100,7 @@ func limitKeys(l *middleware.Limit) []field {
 		key("Unit", &l.Unit, text),
 		key("Statuses", &l.Statuses, list(integer[int])),
 		key("Block", &l.Block, duration),
+		key("NotifyAt", &l.NotifyAt, list(fraction)),
 	}
 }
 
@@ -130,6 +132,7 @@ func routeKeys(r *middleware.Route) []field {
 		key("Deny", &r.Deny, list(text[identity.Kind])),
 		key("Mode", &r.Mode, text),
 		key("Cost", &r.Cost, nonZero(integer[int64], "use 1 or more; to make the route free, say exempt or unmetered")),
+		key("LLM", &r.LLM, boolean),
 		key("HitCost", &r.HitCost, optional(integer[int64])),
 		key("IgnoreRetries", &r.IgnoreRetries, boolean),
 		key("IgnoreErrorBodies", &r.IgnoreErrorBodies, boolean),

@@ -24,8 +24,13 @@ func quota(v value) (int64, bool) {
 	return n, ok && (n >= 1 && n <= limiter.MaxQuota || v.fail("use a whole number from 1 to "+fault.Number(int64(limiter.MaxQuota))))
 }
 
-// byID returns each account with the tier of its first key, and the first org and
-// quotas that any of its keys states.
+func billingDay(v value) (int, bool) {
+	day, ok := integer[int](v)
+	return day, ok && (day >= 1 && day <= 31 || v.fail("use a day of the month, from 1 to 31; a shorter month then uses its last"))
+}
+
+// byID returns each account with the tier of its first key, and the first org, quotas and
+// billing day that any of its keys states.
 func (t accountTable) byID() map[string]middleware.Account {
 	byID := make(map[string]middleware.Account, len(t.keys))
 	for _, k := range t.keys {
@@ -34,15 +39,32 @@ func (t accountTable) byID() map[string]middleware.Account {
 			a = k.Account
 		}
 		a.Org, a.Quotas = cmp.Or(a.Org, k.Org), cmp.Or(a.Quotas, identity.NewQuotas(k.quotas))
+		a.BillingDay = cmp.Or(a.BillingDay, k.BillingDay)
 		byID[k.ID] = a
 	}
 	return byID
 }
 
+const agree = "keys with one id are one account; state this on one of them, or the same on each"
+
+func (t accountTable) checkBillingDays(faults *fault.List, at fault.Path, byID map[string]middleware.Account) {
+	dayOfOrg := map[string]int{}
+	for i, k := range t.keys {
+		account := byID[k.ID]
+		day := max(account.BillingDay, 1)
+		dayOfOrg[account.Org] = cmp.Or(dayOfOrg[account.Org], day)
+		switch at := at.Index(i).Field("BillingDay"); {
+		case k.BillingDay != 0 && k.BillingDay != day:
+			faults.Add(at, "not that of an earlier key with this id", agree)
+		case account.Org != "" && day != dayOfOrg[account.Org]:
+			faults.Add(at, fault.Number(day), "an earlier member of its org has "+fault.Number(dayOfOrg[account.Org])+"; give every member the same")
+		}
+	}
+}
+
 // checkOverrides finds keys of one account that disagree, and quotas that would
 // replace nothing in any of their account's tiers.
 func (t accountTable) checkOverrides(at fault.Path, byID map[string]middleware.Account, cfg *middleware.Config) error {
-	const agree = "keys with one id are one account; state this on one of them, or the same on each"
 	namesIn, tiersOf := map[identity.Tier][]string{}, map[string][]identity.Tier{}
 	for _, k := range t.keys {
 		tier := cmp.Or(k.Tier, identity.TierAccount)
@@ -54,6 +76,7 @@ func (t accountTable) checkOverrides(at fault.Path, byID map[string]middleware.A
 		}
 	}
 	var faults fault.List
+	t.checkBillingDays(&faults, at, byID)
 	for i, k := range t.keys {
 		at, account := at.Index(i), byID[k.ID]
 		if k.Org != "" && k.Org != account.Org {

@@ -21,6 +21,7 @@ func (x *Metrics) Collector(m *middleware.Middleware) prometheus.Collector {
 	c.storeFailures = desc("store_failures_total", "Calls that the store did not answer.")
 	c.full = desc("store_full", "1 if memory forgot a budget for lack of room within the last minute.")
 	c.evictions = desc("store_evictions_total", "Budgets that memory forgot for lack of room.")
+	c.unsaved = desc("state_unsaved", "1 if the state file cannot be written, so that a restart would lose spending.")
 	c.directories = desc("directories", "Key directories held.")
 	c.stale = desc("stale_directories", "Key directories that were past their freshness when last needed.")
 	c.started = desc("lookups_total", "Outbound lookups started, including those that failed.", "source")
@@ -49,7 +50,7 @@ type collector struct {
 
 	enforcing                         *prometheus.Desc
 	degraded, fallback, storeFailures *prometheus.Desc
-	full, evictions                   *prometheus.Desc
+	full, evictions, unsaved          *prometheus.Desc
 	directories, stale                *prometheus.Desc
 	started, failed, throttled        *prometheus.Desc
 	slots, inUse, waiting             *prometheus.Desc
@@ -106,6 +107,7 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	counter(c.storeFailures, h.StoreFailures)
 	gauge(c.full, oneIf(h.StoreFull))
 	counter(c.evictions, h.StoreEvictions)
+	gauge(c.unsaved, oneIf(h.StateFault != ""))
 	gauge(c.directories, h.Directories)
 	gauge(c.stale, h.StaleDirectories)
 	for source, l := range map[string]middleware.Lookups{"directory": h.DirectoryFetches, "dns": h.DNSLookups, "ranges": h.RangeFetches} {

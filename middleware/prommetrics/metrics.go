@@ -43,6 +43,7 @@ func (c Config) bucketSeconds() []float64 {
 type Metrics struct {
 	decisions, kinds, cost, origin *seriesSet
 
+	tokens                        *prometheus.CounterVec
 	refusals, retries             *prometheus.CounterVec
 	cache, knownGood              *prometheus.CounterVec
 	failures, errorBodies         *prometheus.CounterVec
@@ -81,6 +82,7 @@ func New(cfg Config) *Metrics {
 	x.guarded = counter("guard_decisions_total",
 		"Requests that a guard exempted, refused or would have refused.", "guard", "outcome", "reason", "limit")
 	x.cost = newSeriesSet(counter("cost_total", "Cost charged to budgets.", "tier", "route"))
+	x.tokens = counter("tokens_total", "Tokens of calls to language models.", "tier", "route")
 	x.retries = counter("retries_total", "Requests that counted as retries.", "tier", "cause")
 	x.cache = counter("cache_results_total",
 		"Requests that reached the handler and that a cache reported on.", "tier", "result")
@@ -168,6 +170,9 @@ func (x *Metrics) served(d *middleware.Decision) {
 	if d.Cost > 0 {
 		x.cost.with(tier, d.Route).Add(float64(d.Cost))
 	}
+	if d.Tokens > 0 {
+		x.tokens.WithLabelValues(tier, d.Route).Add(float64(d.Tokens))
+	}
 	if d.Cache != "" {
 		x.cache.WithLabelValues(tier, string(d.Cache)).Inc()
 	}
@@ -194,6 +199,9 @@ func (x *Metrics) expect(rule middleware.Rule) {
 		x.decisions.with(tier, rule.Route, string(outcome))
 	}
 	x.cost.with(tier, rule.Route)
+	if rule.LLM {
+		x.tokens.WithLabelValues(tier, rule.Route)
+	}
 	x.cache.WithLabelValues(tier, string(middleware.CacheHit))
 	x.cache.WithLabelValues(tier, string(middleware.CacheMiss))
 	x.origin.with(tier)

@@ -39,6 +39,7 @@ type usageRow struct {
 	Route     string          `json:"route,omitempty"`
 	Guard     string          `json:"guard,omitempty"`
 	Remaining int64           `json:"remaining"`
+	Held      int64           `json:"held,omitempty"`
 	Reset     seconds         `json:"reset_seconds"`
 	Blocked   bool            `json:"blocked"`
 	Mode      middleware.Mode `json:"mode"`
@@ -49,7 +50,7 @@ func (u usageRow) Spent() bool { return u.Blocked || u.Remaining <= 0 }
 
 // InUse leaves out the limits that are whole, which most are.
 func (l *lookup) InUse() []usageRow {
-	return slices.DeleteFunc(slices.Clone(l.Usage), func(u usageRow) bool { return u.Remaining >= u.Quota && !u.Blocked })
+	return slices.DeleteFunc(slices.Clone(l.Usage), func(u usageRow) bool { return u.Remaining-u.Held >= u.Quota && !u.Blocked })
 }
 
 type refusalRow struct {
@@ -120,7 +121,7 @@ func (l *lookup) readUsage(ctx context.Context, m *middleware.Middleware, id ide
 	for _, u := range usage.Limits {
 		l.Usage = append(l.Usage, usageRow{
 			limit: limitsOf([]middleware.Limit{u.Limit})[0], Route: u.Route, Guard: u.Guard,
-			Remaining: max(u.Remaining, 0), Reset: roundUp(u.Reset), Blocked: u.Blocked, Mode: u.Mode,
+			Remaining: max(u.Remaining, 0), Held: u.Held, Reset: roundUp(u.Reset), Blocked: u.Blocked, Mode: u.Mode,
 		})
 	}
 	slices.SortStableFunc(l.Usage, func(a, b usageRow) int { return cmp.Compare(one(b.Spent()), one(a.Spent())) })

@@ -217,7 +217,7 @@ func (s *failingStore) Take(context.Context, limiter.Request) (limiter.Result, e
 
 func TestDegradedStoreIsAnnounced(t *testing.T) {
 	for fallback, want := range map[middleware.Fallback]string{
-		middleware.FallbackLocal: "Shared limits are off",
+		middleware.FallbackLocal: "other shared limits are off",
 		middleware.FallbackNone:  "No budget is being applied",
 	} {
 		s := newSite(t, middleware.Config{Store: &failingStore{errors.New("down")}, StoreFallback: fallback})

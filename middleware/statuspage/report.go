@@ -53,6 +53,7 @@ type report struct {
 func (r *report) add(command process.State) {
 	r.admin = command.Admin
 	r.Health.DroppedRecords = command.DroppedRecords
+	r.Health.StateFault = cmp.Or(r.Health.StateFault, command.StateFault)
 	r.Health.ReloadFailed = r.Health.ReloadFailed || command.ReloadFailed
 	r.Health.UntrustedProxy = cmp.Or(command.UntrustedProxy, r.Health.UntrustedProxy)
 }
@@ -98,6 +99,8 @@ type health struct {
 	DNSLookups       lookups             `json:"dns_lookups"`
 	RangeFetches     lookups             `json:"range_fetches"`
 	DroppedRecords   uint64              `json:"decision_log_dropped,omitempty"`
+	StateFile        bool                `json:"state_file,omitempty"`
+	StateFault       string              `json:"state_fault,omitempty"`
 	ReloadFailed     bool                `json:"policy_reload_failed"`
 	UntrustedProxy   string              `json:"trusted_proxies_lacks,omitempty"`
 }
@@ -116,7 +119,7 @@ func (p *Page) report(m *middleware.Middleware) *report {
 		Time: now, Started: p.started.UTC(), Tiers: map[identity.Tier]figures{}, Policy: fold(m.Rules()), Guards: guardRows(m.Guards()),
 		Health: health{
 			Degraded: h.Degraded, Fallback: h.Fallback, StoreFailures: h.StoreFailures,
-			ReloadFailed: h.ReloadFailed, UntrustedProxy: h.UntrustedProxy,
+			ReloadFailed: h.ReloadFailed, UntrustedProxy: h.UntrustedProxy, StateFile: h.StateFile, StateFault: h.StateFault,
 			Directories: h.Directories, StaleDirectories: h.StaleDirectories,
 			DirectoryFetches: lookupsOf(h.DirectoryFetches), DNSLookups: lookupsOf(h.DNSLookups), RangeFetches: lookupsOf(h.RangeFetches),
 		},

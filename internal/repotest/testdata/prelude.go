@@ -20,6 +20,7 @@ import (
 	"github.com/botbudget/botbudget/client"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/limiter/filestore"
 	"github.com/botbudget/botbudget/limiter/limitertest"
 	"github.com/botbudget/botbudget/limiter/redisstore"
 	"github.com/botbudget/botbudget/middleware"
@@ -50,7 +51,8 @@ var (
 	router            chi.Router
 	logger, decisions *slog.Logger
 	data              []byte
-	usage             struct{ TotalTokens int64 }
+	rows              []string
+	state             string
 
 	recoverer, cors, compress     func(http.Handler) http.Handler
 	requireOperator, requireStaff func(http.Handler) http.Handler
@@ -67,5 +69,5 @@ var (
 // A use of each other import, so that this file compiles.
 var _ = []any{
 	errors.New, fmt.Sprint, log.Print, os.Getenv, time.Now, prometheus.Register, promhttp.Handler, client.New,
-	identity.FromContext, limitertest.Run, redisstore.Open, configfile.Load, prommetrics.New, statuspage.New,
+	identity.FromContext, filestore.Open, limitertest.Run, redisstore.Open, configfile.Load, prommetrics.New, statuspage.New,
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/botbudget/botbudget/internal/cachestatus"
+	"github.com/botbudget/botbudget/middleware/internal/tokens"
 )
 
 // A Stamper has the last word on an answer's header.
@@ -25,14 +26,16 @@ type Stamper interface {
 type Writer struct {
 	http.ResponseWriter
 	Stamper Stamper
-	// MCP says that the answer is to an MCP request. Set it before serving.
-	MCP bool
+	// MCP says that the answer is to an MCP request, and LLM that it is a language model's.
+	// Set them before serving.
+	MCP, LLM bool
 
 	format format
 	start  start
 	status int // zero until the header is sent
 	cache  cachestatus.Result
 	scan   *scan
+	tokens *tokenScan
 	size   int64
 }
 
@@ -56,6 +59,8 @@ type Reading struct {
 	// Cost is what an MCP result said that it cost, if HasCost.
 	Cost    int64
 	HasCost bool
+	// Tokens is nil unless the answer was a language model's.
+	Tokens *tokens.Count
 }
 
 // Content describes an answer's body.
@@ -92,6 +97,11 @@ func (w *Writer) End() Reading {
 			w.start = inflated
 		}
 	}
+	if w.tokens != nil {
+		r.Tokens, w.tokens = w.tokens.end(), nil
+	} else if w.LLM {
+		r.Tokens = tokens.Unread(w.size)
+	}
 	if r.Status == 0 && w.format.isGRPC() && w.status == http.StatusOK {
 		r.Status = grpcStatus(w.Header())
 	}
@@ -126,11 +136,17 @@ func (w *Writer) Write(p []byte) (int, error) {
 	if w.size == 0 && len(p) > 0 && w.format.isScanned(w.status) {
 		w.scan = newScan(w.format, w.Header(), p, w.MCP)
 	}
+	if w.LLM && w.size == 0 && len(p) > 0 {
+		w.tokens = newTokenScan(w.format, w.Header(), p)
+	}
 	w.start.add(p)
 	w.size += int64(len(p))
 	n, err := w.ResponseWriter.Write(p)
 	if w.scan.wantsMore() {
 		w.scan.feed(p)
+	}
+	if w.tokens != nil {
+		w.tokens.feed(p)
 	}
 	return n, err
 }
@@ -147,7 +163,7 @@ func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
 	buf := copyBuffers.Get().(*[copySize]byte)
 	defer copyBuffers.Put(buf)
 	var head int64
-	for step := int64(4 << 10); head == 0 || w.scan.wantsMore(); step = copySize {
+	for step := int64(4 << 10); head == 0 || w.scan.wantsMore() || w.tokens != nil; step = copySize {
 		n, err := io.CopyBuffer(struct{ io.Writer }{w}, io.LimitReader(r, step), buf[:])
 		head += n
 		if err != nil || n < step {

@@ -29,11 +29,7 @@ func Peek(r *http.Request, most int, leases *bodypool.Leases) ([]byte, error) {
 	if r.ContentLength > int64(most) {
 		return nil, ErrTooLarge
 	}
-	b, ok := r.Body.(*replay)
-	if !ok {
-		b = &replay{source: r.Body}
-		r.Body = b
-	}
+	b := replayOf(r)
 	if err := b.hold(most+1, r.ContentLength, leases); err != nil {
 		return nil, err
 	}
@@ -44,6 +40,26 @@ func Peek(r *http.Request, most int, leases *bodypool.Leases) ([]byte, error) {
 		return b.held, nil
 	}
 	return b.held, b.end
+}
+
+// Start is Peek for a reader that can do with part of a body: as much as has arrived and
+// there is room for, up to about `most` bytes.
+func Start(r *http.Request, most int, leases *bodypool.Leases) (start []byte, whole bool) {
+	if r.Body == nil || r.Body == http.NoBody {
+		return nil, true
+	}
+	b := replayOf(r)
+	_ = b.hold(most, r.ContentLength, leases)
+	return b.held, b.end != nil
+}
+
+func replayOf(r *http.Request) *replay {
+	b, ok := r.Body.(*replay)
+	if !ok {
+		b = &replay{source: r.Body}
+		r.Body = b
+	}
+	return b
 }
 
 // firstRoom bounds the memory that a body gets before any of it has arrived.

@@ -37,6 +37,13 @@ func newRig() *rig {
 	return g
 }
 
+// spend is a request that is served at once, at its estimate.
+func (g *rig) spend(claim budget.Claim) (*budget.Receipt, *refusal.Refusal) {
+	receipt, why := g.charge(claim)
+	g.Settle(&g.req, &caller.Payer, receipt, budget.Result{Outcome: limits.Outcome{Cost: claim.Cost}})
+	return receipt, why
+}
+
 func (g *rig) charge(claim budget.Claim) (*budget.Receipt, *refusal.Refusal) {
 	receipt, why := g.Charge(&g.req, caller, claim)
 	g.Record(&g.req, caller, &receipt, why)
@@ -76,7 +83,7 @@ func TestChargeTakesFromAllLimitsOrNone(t *testing.T) {
 		{5, refusal.Quota, "hour", "minute,hour"},
 		{cost: 2},
 	} {
-		receipt, why := g.charge(claim(step.cost))
+		receipt, why := g.spend(claim(step.cost))
 		require.Equal(t, step.reason == "", receipt.Granted(), i)
 		if step.reason == "" {
 			require.Nil(t, why, i)
@@ -94,15 +101,15 @@ func TestALimitOnTrialNeitherFreesNorCountsARequest(t *testing.T) {
 	both := func(cost int64) budget.Claim {
 		return under(claim(cost), budget.Terms{Trial: true}, limits.Limit{Name: "trial", Quota: 11, Window: 24 * time.Hour})
 	}
-	_, why := g.charge(both(8))
+	_, why := g.spend(both(8))
 	require.Nil(t, why)
-	_, why = g.charge(both(3))
+	_, why = g.spend(both(3))
 	require.True(t, why.Enforced())
 
 	g.req.Now = start.Add(time.Hour)
-	_, why = g.charge(both(3))
+	_, why = g.spend(both(3))
 	require.Nil(t, why, "the refusal took nothing from the limit on trial")
-	receipt, why := g.charge(both(3))
+	receipt, why := g.spend(both(3))
 	require.True(t, why.Trial)
 	require.True(t, receipt.Granted())
 	require.Contains(t, g.left(), `"minute";r=3;`)
@@ -112,7 +119,7 @@ func TestSettleReplacesTheEstimate(t *testing.T) {
 	for actual, left := range map[int64]string{0: ";r=9;", 5: ";r=4;", 8: ";r=1;"} {
 		g := newRig()
 		receipt, _ := g.charge(claim(5))
-		g.Settle(&g.req, receipt, budget.Result{Cost: actual})
+		g.Settle(&g.req, &caller.Payer, receipt, budget.Result{Outcome: limits.Outcome{Cost: actual}})
 		require.Contains(t, g.left(), left, "actual cost %d", actual)
 	}
 }
@@ -120,14 +127,14 @@ func TestSettleReplacesTheEstimate(t *testing.T) {
 func TestCancelGivesAllBack(t *testing.T) {
 	g := newRig()
 	receipt, _ := g.charge(claim(5))
-	g.Cancel(&g.req, receipt)
+	g.Cancel(&g.req, &caller.Payer, receipt)
 	require.Contains(t, g.left(), ";r=9;")
 }
 
 func TestANonceIsSpentOnlyByAGrantedClaim(t *testing.T) {
 	g, signed := newRig(), claim(5)
 	signed.Once = &signature.Result{Nonce: "n", Created: start, Expires: start.Add(24 * time.Hour)}
-	g.charge(claim(10))
+	g.spend(claim(10))
 	_, why := g.charge(signed)
 	require.Equal(t, refusal.Quota, why.Reason)
 

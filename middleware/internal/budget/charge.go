@@ -4,12 +4,14 @@ package budget
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/marks"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/retrybudget"
@@ -20,6 +22,10 @@ type Meter struct {
 	Ledger  *ledger.Ledger
 	Retries *retrybudget.Tracker
 	Now     func() time.Time
+	// Marks is told what is spent of the quotas that have marks.
+	Marks *marks.Watch
+
+	heldTurns atomic.Uint64
 }
 
 // Charge takes the claim from all of the limits that are enforced, or from none, and then
@@ -29,6 +35,7 @@ type Meter struct {
 // [Meter.Cancel].
 func (m *Meter) Charge(req *request.Request, caller *identify.Caller, claim Claim) (r Receipt, _ *refusal.Refusal) {
 	r.retries, r.field, r.AwaitsAnswer = claim.Retries, claim.field, claim.awaitsAnswer
+	r.unchecked = claim.unchecked
 	if !claim.Empty() {
 		r.Estimate = claim.Cost
 	}
@@ -42,7 +49,7 @@ func (m *Meter) Charge(req *request.Request, caller *identify.Caller, claim Clai
 	enforced, trial := claim.enforced, claim.trial.without(claim.enforced)
 	nonce := claim.Once // it goes with the first call to the store
 	if len(enforced) > 0 || len(trial) == 0 {
-		t := m.take(req, enforced, claim.Cost, nonce)
+		t := m.take(req, &caller.Payer, enforced, claim.Cost, nonce)
 		t.shortenRetryWait(r.Attempt.Early)
 		r.note(&t)
 		r.enforced = t.granted()
@@ -53,7 +60,7 @@ func (m *Meter) Charge(req *request.Request, caller *identify.Caller, claim Clai
 		}
 		nonce = nil
 	}
-	t := m.take(req, trial, claim.Cost, nonce)
+	t := m.take(req, &caller.Payer, trial, claim.Cost, nonce)
 	t.shortenRetryWait(r.Attempt.Early)
 	r.note(&t)
 	r.trial = t.granted()

@@ -13,6 +13,9 @@ import (
 // A Claim is what a request asks of the budgets. The zero Claim asks nothing.
 type Claim struct {
 	Cost int64
+	// Tokens is the estimate for limits on tokens. If it is zero they cannot refuse the
+	// request, and count only what its handler reports.
+	Tokens int64
 	// Retries is nil unless the request is under the retry budget.
 	Retries *RetryRule
 	// Once is a signature whose nonce must be new, or nil.
@@ -20,6 +23,8 @@ type Claim struct {
 
 	// enforced holds the limits that can refuse, and trial those in shadow mode.
 	enforced, trial lines
+	// unchecked holds the limits on tokens, while there is no estimate.
+	unchecked lines
 	// field is the members of RateLimit-Policy.
 	field        string
 	awaitsAnswer bool
@@ -46,8 +51,10 @@ type Terms struct {
 func (c *Claim) Add(
 	set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
 ) error {
-	added, err := linesOf(set, terms.Fixed, c.Cost, req, payer, inherits)
-	c.awaitsAnswer = c.awaitsAnswer || set.AwaitsAnswer
+	added, err := c.linesOf(set, terms.Fixed, req, payer, inherits)
+	if set.AwaitsAnswer {
+		added = c.setAsideUnchecked(added)
+	}
 	if terms.Trial {
 		c.trial = c.trial.with(added)
 		return err
@@ -59,14 +66,27 @@ func (c *Claim) Add(
 	return err
 }
 
+// setAsideUnchecked returns the other lines.
+func (c *Claim) setAsideUnchecked(all lines) (checked lines) {
+	checked = all[:0]
+	for _, l := range all {
+		if l.Unit == limits.UnitTokens && c.Tokens == 0 {
+			c.unchecked = c.unchecked.with(lines{l})
+			continue
+		}
+		c.awaitsAnswer = c.awaitsAnswer || l.Unit == limits.UnitFailures
+		checked = append(checked, l)
+	}
+	return checked
+}
+
 // linesOf returns the buckets of a set of limits that the request pays into.
-func linesOf(
-	set *limits.Set, fixed, cost int64, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
+func (c *Claim) linesOf(
+	set *limits.Set, fixed int64, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
 ) (found lines, err error) {
 	found = make(lines, 0, len(set.Limits))
 	for _, l := range set.Limits {
-		line := limits.Line{Compiled: l, Owner: l.Owner(payer), Fixed: fixed}
-		line.Reserved = l.Reserve(line.CostOf(cost))
+		reserved := l.Reserve(cmp.Or(fixed, c.Cost), c.Tokens)
 		var owners []string
 		if l.Key != nil {
 			var unread error
@@ -74,11 +94,12 @@ func linesOf(
 			err = cmp.Or(err, unread)
 		}
 		if len(owners) == 0 {
-			found = append(found, line)
+			owners = []string{l.Owner(payer)}
 		}
 		for _, owner := range owners {
-			line.Owner = owner
-			found = append(found, line)
+			found = append(found, limits.Line{})
+			line := &found[len(found)-1]
+			line.Compiled, line.Owner, line.Fixed, line.Reserved = l, owner, fixed, reserved
 		}
 	}
 	return found, err
@@ -141,11 +162,11 @@ func (ls lines) index(l *limits.Line) int {
 	return -1
 }
 
-// putOwnFirst moves the caller's own buckets to the front, where the fallback finds them,
-// and counts them.
+// putOwnFirst moves to the front, where the fallback finds them, the caller's own buckets
+// and those whose last figure it can go on from. It counts them.
 func (ls lines) putOwnFirst() (own int) {
 	for i := range ls {
-		if !ls[i].Own {
+		if !ls[i].Own && ls[i].Resets == "" {
 			continue
 		}
 		if own < i {

@@ -20,11 +20,12 @@ type Receipt struct {
 	Attempt retrybudget.Attempt
 	// Replayed reports that the nonce was used before. Nothing was charged.
 	Replayed bool
-	// AwaitsAnswer says that some limit is owed by the answer, even at the same cost.
+	// AwaitsAnswer says that some limit counts failures.
 	AwaitsAnswer bool
 	StoreUse
 
 	enforced, trial debit
+	unchecked       lines
 	retries         *RetryRule
 	// field is the members of RateLimit-Policy. shown is the enforced limit that the
 	// RateLimit field describes, and left is its state. Either may be nil.
@@ -52,6 +53,9 @@ type debit struct {
 	// states answers for the lines, or for the first of them if the fallback answered.
 	states []limiter.State
 	book   ledger.Book
+	// estimated says that some line's reservation must be settled, whatever the answer.
+	estimated bool
+	renewal   *ledger.Renewal
 }
 
 func (r *Receipt) note(t *taking) {
@@ -84,7 +88,7 @@ func (r *Receipt) Fields(style advertise.Style, now time.Time) advertise.Fields 
 	}
 	var fields advertise.Fields
 	if r.left != nil {
-		fields = style.Left(r.shown.Compiled, *r.left, now)
+		fields = style.Left(r.shown.Compiled, withoutEstimates(r.shown, *r.left, r.Granted()), now)
 	}
 	fields.SetPolicy(r.field)
 	// These are listed only when they are shown: the retry floor, and another route's limits.
@@ -93,4 +97,16 @@ func (r *Receipt) Fields(style advertise.Style, now time.Time) advertise.Fields 
 		fields.SetPolicy(joinMembers(r.field, problem.FormatPolicies([]problem.Policy{r.shown.Policy()})))
 	}
 	return fields
+}
+
+// withoutEstimates counts as left what is only held, apart from this request's own price.
+func withoutEstimates(l *limits.Line, state limiter.State, granted bool) limiter.State {
+	var price int64
+	if granted && l.Unit != limits.UnitTokens && l.IsEstimate() {
+		price = l.Reserved
+	}
+	if !state.Blocked {
+		state.Remaining += max(state.Held-price, 0)
+	}
+	return state
 }

@@ -12,97 +12,122 @@ import (
 
 // A Result is how a request that was served turned out.
 type Result struct {
-	retrybudget.Answer
+	limits.Outcome
+	// Arguments is that of a [retrybudget.Answer].
+	Arguments uint64
 	// Unanswered says that the service gave no answer of its own, so that the
 	// request says nothing of failures.
 	Unanswered bool
-	Cost       int64
-	// Reported says that the handler stated Cost, which then holds on every route.
-	Reported bool
 	// Waived gives the whole charge back, whatever each limit counts.
 	Waived bool
 }
 
-// owed returns what the request has cost a line.
 func (res *Result) owed(l *limits.Line) int64 {
 	if res.Waived {
 		return 0
 	}
-	cost := res.Cost
-	if !res.Reported {
-		cost = l.CostOf(cost)
-	}
-	return l.Owed(cost, res.Status, res.Failed)
+	return l.Owed(&res.Outcome)
 }
 
-// Settle corrects a charge to what the request really cost, and tells the retry budget of
-// the answer.
-func (m *Meter) Settle(req *request.Request, r *Receipt, res Result) StoreUse {
+// Settle turns a charge's holds into what the request really cost, corrects the rest, and
+// tells the retry budget of the answer.
+func (m *Meter) Settle(req *request.Request, payer *limits.Payer, r *Receipt, res Result) StoreUse {
 	var use StoreUse
-	if res.Waived || res.Reported || res.Cost != r.Estimate || r.AwaitsAnswer {
-		use = m.correct(req, &r.enforced, &res).Plus(m.correct(req, &r.trial, &res))
+	costChanged := res.Waived || res.Reported || res.Cost != r.Estimate
+	if costChanged || r.enforced.estimated || r.trial.estimated {
+		use = m.correct(req, payer, &r.enforced, &res).Plus(m.correct(req, payer, &r.trial, &res))
 	}
-	if !r.countsRetry() {
-		return use
+	if len(r.unchecked) > 0 && res.Tokens > 0 {
+		use = use.Plus(m.chargeAfterwards(req, payer, r, r.unchecked, &res))
 	}
+	if r.countsRetry() {
+		m.recordAnswer(req, r, &res)
+	}
+	return use
+}
+
+func (m *Meter) recordAnswer(req *request.Request, r *Receipt, res *Result) {
 	if res.Unanswered {
 		wasServed := res.Status != 0
 		if wasServed {
 			m.Retries.Unanswered(&r.Attempt, m.Now())
 		}
-		return use
+		return
 	}
 	at := req.Now
 	if res.Failed {
 		at = m.Now() // a failure dates from its end
 	}
-	m.Retries.Served(&r.Attempt, &req.Retry, res.Answer, r.retries.Ratio, at)
-	return use
+	answer := retrybudget.Answer{Status: res.Status, Failed: res.Failed, Arguments: res.Arguments}
+	m.Retries.Served(&r.Attempt, &req.Retry, answer, r.retries.Ratio, at)
 }
 
 // Cancel gives back the charge for a request that will not be served under it.
-func (m *Meter) Cancel(req *request.Request, r *Receipt) StoreUse {
-	return m.Settle(req, r, Result{Waived: true, Unanswered: true})
+func (m *Meter) Cancel(req *request.Request, payer *limits.Payer, r *Receipt) StoreUse {
+	return m.Settle(req, payer, r, Result{Waived: true, Unanswered: true})
+}
+
+// An adjustment is the buckets of one call to the ledger.
+type adjustment struct {
+	buckets  []limiter.Bucket
+	watchers []ledger.Watcher
+}
+
+func (m *Meter) add(a *adjustment, l *limits.Line, payer *limits.Payer, b *limiter.Bucket) {
+	a.buckets = append(a.buckets, *b)
+	a.watchers = append(a.watchers, m.Marks.Watcher(l.Compiled, payer, b))
 }
 
 // correct makes each bucket's charge what is owed to it, in the book that holds it.
-func (m *Meter) correct(req *request.Request, d *debit, res *Result) StoreUse {
-	var buckets []limiter.Bucket
-	for i := range d.states {
+func (m *Meter) correct(req *request.Request, payer *limits.Payer, d *debit, res *Result) StoreUse {
+	var a adjustment
+	for i := range d.lines {
 		l := &d.lines[i]
-		more := res.owed(l) - l.Reserved
-		if more == 0 {
+		var b limiter.Bucket
+		l.Describe(&b, payer, m.Ledger.Bills)
+		b.Cost = res.owed(l) - m.prepaid(l)
+		switch answered := i < len(d.states); {
+		case answered && m.holds(l):
+			b.Hold.Release = l.Reserved
+		case b.Cost == 0, !answered && b.Billing.Day == 0:
 			continue
+		case answered && l.Resets != limiter.Rolling && m.Now().Sub(req.Now) >= d.states[i].Reset:
+			continue // the period that it paid into is closed, and the next owes nothing for it
 		}
-		// A period that has ended is closed, and the next owes nothing for it.
-		closed := l.Resets != limiter.Rolling && m.Now().Sub(req.Now) >= d.states[i].Reset
-		if !closed {
-			buckets = append(buckets, l.Bucket(l.Owner, more))
-		}
+		m.add(&a, l, payer, &b)
 	}
-	if buckets == nil {
-		return StoreUse{}
-	}
-	return m.adjust(req, d.book, buckets)
+	d.renewal.Stop(a.buckets)
+	return m.adjust(req, d.book, a)
 }
 
 // Bill charges a further claim for a request that was served under r, or under no limit.
 // It cannot be refused: what does not fit becomes debt.
-func (m *Meter) Bill(req *request.Request, r *Receipt, claim Claim, res Result) StoreUse {
-	all, book := claim.enforced.with(claim.trial), ledger.Primary
-	if r.Degraded {
-		book = ledger.Fallback
-		all = slices.DeleteFunc(all, func(l limits.Line) bool { return !l.Own })
-	}
+func (m *Meter) Bill(req *request.Request, payer *limits.Payer, r *Receipt, claim Claim, res Result) StoreUse {
 	res.Cost, res.Waived = claim.Cost, false
-	var buckets []limiter.Bucket
-	for _, l := range all {
-		buckets = append(buckets, l.Bucket(l.Owner, res.owed(&l)))
-	}
-	return m.adjust(req, book, buckets)
+	return m.chargeAfterwards(req, payer, r, claim.enforced.with(claim.trial), &res)
 }
 
-func (m *Meter) adjust(req *request.Request, book ledger.Book, buckets []limiter.Bucket) StoreUse {
-	reply := m.Ledger.Adjust(req.HTTP.Context(), book, m.Now(), buckets)
+func (m *Meter) chargeAfterwards(req *request.Request, payer *limits.Payer, r *Receipt, all lines, res *Result) StoreUse {
+	book := ledger.Primary
+	if r.Degraded {
+		book = ledger.Fallback
+		all = slices.Clone(all)
+		all = all[:all.putOwnFirst()]
+	}
+	var a adjustment
+	for i := range all {
+		var b limiter.Bucket
+		all[i].Describe(&b, payer, m.Ledger.Bills)
+		b.Cost = res.owed(&all[i])
+		m.add(&a, &all[i], payer, &b)
+	}
+	return m.adjust(req, book, a)
+}
+
+func (m *Meter) adjust(req *request.Request, book ledger.Book, a adjustment) StoreUse {
+	if a.buckets == nil {
+		return StoreUse{}
+	}
+	reply := m.Ledger.Adjust(req.HTTP.Context(), book, m.Now(), a.buckets, a.watchers)
 	return StoreUse{Latency: reply.Latency, Degraded: reply.Book == ledger.Nowhere}
 }

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/botbudget/botbudget/limiter"
@@ -25,15 +26,18 @@ type taking struct {
 }
 
 // take charges all of the lines and the nonce, or none.
-func (m *Meter) take(req *request.Request, ls lines, cost int64, nonce *signature.Result) taking {
+func (m *Meter) take(req *request.Request, payer *limits.Payer, ls lines, cost int64, nonce *signature.Result) taking {
 	own := ls.putOwnFirst()
-	buckets := make([]limiter.Bucket, 0, 4)
+	buckets := slices.Grow(make([]limiter.Bucket, 0, 4), len(ls))[:len(ls)]
+	estimated := false
 	for i := range ls {
 		l := &ls[i]
 		if l.Reserved > l.Quota {
 			return taking{debit: debit{book: ledger.Primary}, cost: cost, tooCostly: l}
 		}
-		buckets = append(buckets, l.Bucket(l.Owner, l.Reserved))
+		estimated = estimated || l.IsEstimate()
+		l.Describe(&buckets[i], payer, m.Ledger.Bills)
+		m.reserve(l, &buckets[i])
 	}
 	if nonce != nil {
 		buckets = append(buckets, nonceBucket(nonce))
@@ -41,10 +45,70 @@ func (m *Meter) take(req *request.Request, ls lines, cost int64, nonce *signatur
 	reply := m.Ledger.Take(req.HTTP.Context(), req.Now, buckets, own)
 	answered := min(len(reply.Buckets), len(ls))
 	nonceState := reply.Buckets[answered:]
-	return taking{
-		debit: debit{lines: ls, states: reply.Buckets[:answered], book: reply.Book},
+	t := taking{
+		debit: debit{lines: ls, states: reply.Buckets[:answered], book: reply.Book, estimated: estimated},
 		cost:  cost, allowed: reply.Allowed, latency: reply.Latency,
 		replayed: len(nonceState) > 0 && nonceState[0].Wait > 0,
+	}
+	if t.allowed && estimated {
+		t.renewal = m.Ledger.Renew(buckets, reply.Buckets)
+	}
+	if !t.allowed {
+		m.spreadHeldWaits(t.states)
+		m.checkMarks(&t.debit, payer, buckets)
+	}
+	return t
+}
+
+// checkMarks is for a caller with nothing left, who settles nothing. An event may still be
+// owed from before a restart, or because its quota was lowered.
+func (m *Meter) checkMarks(d *debit, payer *limits.Payer, buckets []limiter.Bucket) {
+	if d.book != ledger.Primary {
+		return
+	}
+	for i, state := range d.states {
+		if l := d.lines[i].Compiled; len(l.NotifyAt) > 0 {
+			m.Marks.Watcher(l, payer, &buckets[i])(state)
+		}
+	}
+}
+
+func (m *Meter) holds(l *limits.Line) bool { return m.Ledger.Holds && l.IsEstimate() }
+
+// prepaid returns what a line is charged up front. A store without holds cannot take an
+// estimate of tokens as what is left, so there it is only asked for one.
+func (m *Meter) prepaid(l *limits.Line) int64 {
+	switch {
+	case m.holds(l):
+		return 0
+	case l.Unit == limits.UnitTokens:
+		return 1
+	}
+	return l.Reserved
+}
+
+func (m *Meter) reserve(l *limits.Line, b *limiter.Bucket) {
+	b.Cost = m.prepaid(l)
+	if m.holds(l) {
+		b.Hold = limiter.Hold{Tokens: l.Reserved, UpTo: l.Unit == limits.UnitTokens}
+	}
+}
+
+const shortestHeldWait, longestHeldWait = 500 * time.Millisecond, 5 * time.Second
+
+// spreadHeldWaits keeps requests that met holds together from all coming back together,
+// when most would meet one another's. Steps of the golden ratio spread any number evenly.
+func (m *Meter) spreadHeldWaits(states []limiter.State) {
+	var wait time.Duration
+	for i := range states {
+		if !states[i].OnlyHeld {
+			continue
+		}
+		if wait == 0 {
+			_, share := math.Modf(float64(m.heldTurns.Add(1)%1e6) * math.Phi)
+			wait = shortestHeldWait + time.Duration(share*float64(longestHeldWait-shortestHeldWait))
+		}
+		states[i].Wait = wait.Round(time.Millisecond)
 	}
 }
 
@@ -74,8 +138,9 @@ func (t *taking) refusal(caller *identify.Caller) *refusal.Refusal {
 	}
 	violated := make([]byte, 0, 64)
 	onlyForProof := true
+	worst := t.longestWait()
 	for i := range t.states {
-		if t.states[i].Wait == 0 {
+		if t.states[i].Wait == 0 || t.states[i].OnlyHeld != t.states[worst].OnlyHeld {
 			continue
 		}
 		l := &t.lines[i]
@@ -84,8 +149,7 @@ func (t *taking) refusal(caller *identify.Caller) *refusal.Refusal {
 			violated = append(append(violated, ','), l.Label...)
 		}
 	}
-	i := t.longestWait()
-	l, state := &t.lines[i], t.states[i]
+	l, state := &t.lines[worst], t.states[worst]
 	cause := t.cause(reasonOf(l, state), l, string(violated[1:]))
 	return &refusal.Refusal{Cause: cause, Wait: state.Wait, OnlyForProof: onlyForProof}
 }
@@ -93,17 +157,23 @@ func (t *taking) refusal(caller *identify.Caller) *refusal.Refusal {
 // refusedBefore reports whether a line before the given one refused under the same label.
 func (t *taking) refusedBefore(line int, label string) bool {
 	for i := range line {
-		if t.states[i].Wait > 0 && t.lines[i].Label == label {
+		if t.states[i].Wait > 0 && t.states[i].OnlyHeld == t.states[line].OnlyHeld && t.lines[i].Label == label {
 			return true
 		}
 	}
 	return false
 }
 
+// longestWait finds a line that only holds refused if no other did.
 func (t *taking) longestWait() (found int) {
+	var longest time.Duration
 	for i := range t.states {
-		if t.states[i].Wait > t.states[found].Wait {
-			found = i
+		wait := t.states[i].Wait
+		if t.states[i].OnlyHeld {
+			wait = time.Nanosecond
+		}
+		if wait > longest {
+			found, longest = i, wait
 		}
 	}
 	return found
@@ -117,6 +187,8 @@ func reasonOf(l *limits.Line, state limiter.State) refusal.Reason {
 	switch {
 	case state.Blocked:
 		return refusal.Blocked
+	case state.OnlyHeld:
+		return refusal.Held
 	case l.Compiled == limits.RetryFloor:
 		return refusal.Retry
 	}

@@ -27,13 +27,19 @@ func Narrow(r *http.Request, field string) {
 // browsers fetch to show them, are not, and keep the better codings.
 func CallsAPI(r *http.Request) bool {
 	accept := r.Header["Accept"]
+	if wantsPage := startsWith(accept, "text/html") && r.Method != http.MethodPost; wantsPage {
+		return false
+	}
 	if slices.ContainsFunc(accept, namesData) || slices.ContainsFunc(r.Header["Content-Type"], namesData) {
 		return true
 	}
-	wantsPage := len(accept) > 0 && strings.HasPrefix(accept[0], "text/html") && r.Method != http.MethodPost
-	destination := r.Header.Get("Sec-Fetch-Dest")
-	isShown := destination != "" && destination != "empty" || r.Header.Get("Sec-Fetch-Mode") == "navigate"
-	return !wantsPage && !isShown
+	destination := r.Header["Sec-Fetch-Dest"]
+	isShown := destination != nil && !startsWith(destination, "empty") || startsWith(r.Header["Sec-Fetch-Mode"], "navigate")
+	return !isShown
+}
+
+func startsWith(field []string, prefix string) bool {
+	return len(field) > 0 && strings.HasPrefix(field[0], prefix)
 }
 
 func namesData(mediaTypes string) bool {

@@ -112,11 +112,14 @@ func TestWhatFollowsFromAProof(t *testing.T) {
 		},
 		"an account": {
 			identity.Identity{Tier: "account", Source: "account", Addr: v6}, nil,
-			identify.Caller{TierIndex: 3, Class: capacity.Account, Party: "me", Holder: "me", HasAccount: true, Credentialed: true},
+			identify.Caller{
+				Payer:     limits.Payer{Vouched: true},
+				TierIndex: 3, Class: capacity.Account, Party: "me", Holder: "me", HasAccount: true, Credentialed: true,
+			},
 		},
 	} {
 		c.id.Caller = "me"
-		c.want.Payer = limits.Payer{Identity: c.id, Groups: c.groups}
+		c.want.Payer = limits.Payer{Identity: c.id, Groups: c.groups, Vouched: c.want.Vouched}
 		require.Equal(t, c.want, callers.CallerOf(t.Context(), c.id, now), name)
 	}
 }

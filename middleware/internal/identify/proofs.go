@@ -94,6 +94,7 @@ func (c *Caller) describeProof() {
 	default:
 		c.Credentialed = true
 		c.HasAccount = c.Source == identity.SourceAccount || c.Tier != identity.TierAnonymous
+		c.Vouched = c.HasAccount && !c.Minted
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/botbudget/botbudget/internal/embedded"
 	"github.com/botbudget/botbudget/internal/punctual"
 	"github.com/botbudget/botbudget/internal/shard"
 	"github.com/botbudget/botbudget/limiter"
@@ -67,19 +68,36 @@ type Ledger struct {
 	refusals  *refusals    // nil unless there is a remote
 	deadlines deadlines
 	heirs     heirAnswers
+	tallies   *tallies // nil unless remote is a limiter.BillingStore
+	// unsaved is nil unless memory is that of a store with a file.
+	unsaved func() error
+	// Holds and Bills say that the store is a limiter.HoldStore and a limiter.BillingStore.
+	Holds, Bills bool
+
+	now        func() time.Time
+	renewEvery time.Duration
+	closed     atomic.Bool
 
 	health      health
 	failures    atomic.Uint64
 	corruptions rate.Sometimes
 }
 
-// New returns a Ledger. If the store is remote and keeps blocks, it follows them
-// in a goroutine until Close.
+// New returns a Ledger. If the store is remote and keeps blocks or bills, it follows them
+// in goroutines until Close.
 func New(cfg Config) *Ledger {
-	l := &Ledger{log: cfg.Log, corruptions: rate.Sometimes{Interval: time.Minute}}
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	l := &Ledger{log: cfg.Log, corruptions: rate.Sometimes{Interval: time.Minute}, now: cfg.Now, renewEvery: renewEvery}
 	l.deadlines.timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
+	l.Holds, l.Bills = isA[limiter.HoldStore](cfg.Store), KeepsBills(cfg.Store)
 	if memory, ok := cfg.Store.(*limiter.Memory); ok {
 		l.memory = memory
+		return l
+	}
+	if parts, ok := embedded.PartsOf(cfg.Store); ok {
+		l.memory, l.unsaved = parts.Memory, parts.Unsaved
 		return l
 	}
 	l.remote = cfg.Store
@@ -90,11 +108,12 @@ func New(cfg Config) *Ledger {
 	l.health.log = cfg.Log
 	l.health.fallback = l.Fallback()
 	l.health.shards = shard.MapOf(l.remote)
-	if cfg.Now == nil {
-		cfg.Now = time.Now
-	}
 	if l.remote != nil {
 		l.refusals = newRefusals(cfg.Now)
+	}
+	if l.remote != nil && l.Bills {
+		l.tallies = newTallies(l.memory)
+		l.tallies.stop = l.keepCatchingUp()
 	}
 	if list, ok := l.remote.(limiter.BlockList); ok {
 		l.blocks = followBlocks(list, cfg.Now, cfg.Log, l.health.storeIsBack)
@@ -109,18 +128,49 @@ func New(cfg Config) *Ledger {
 //
 // The buckets may stay on the caller's stack, and the states belong to the caller.
 func (l *Ledger) Take(ctx context.Context, now time.Time, buckets []limiter.Bucket, own int) Reply {
-	reply := l.enter(ctx, Primary, now, buckets, false)
-	if reply.Book == Nowhere && l.remote != nil {
-		latency := reply.Latency
+	if l.remote == nil {
+		return l.enter(ctx, Primary, now, buckets, false)
+	}
+	// What was served without the store counts before anything more is.
+	reply := l.catchUpOn(ctx, now, buckets)
+	latency := reply.Latency
+	if reply.Book == Primary {
+		reply = l.enter(ctx, Primary, now, buckets, false)
+		latency += reply.Latency
+	}
+	if reply.Book == Primary {
+		l.tallies.see(now, buckets, reply.Buckets)
+	} else {
+		l.tallies.prepareFallback(now, buckets[:own])
 		reply = l.enter(ctx, Fallback, now, buckets[:own], false)
-		reply.Latency = latency
+	}
+	reply.Latency = latency
+	return reply
+}
+
+// A Watcher is told a bucket's state once the primary book has recorded an adjustment.
+type Watcher func(limiter.State)
+
+// Adjust corrects a charge in the book that holds it. The cost of a bucket with a Billing
+// must not be negative, and reaches the primary book in the end, once, whatever fails
+// meanwhile. watchers is nil, or has one or nil for each bucket.
+func (l *Ledger) Adjust(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket, watchers []Watcher) Reply {
+	if l.tallies != nil {
+		return l.adjustWithTallies(ctx, book, now, buckets, watchers)
+	}
+	reply := l.enter(ctx, book, now, buckets, true)
+	if reply.Book == Primary {
+		tell(watchers, reply.Buckets)
 	}
 	return reply
 }
 
-// Adjust corrects a charge in the book that holds it.
-func (l *Ledger) Adjust(ctx context.Context, book Book, now time.Time, buckets []limiter.Bucket) Reply {
-	return l.enter(ctx, book, now, buckets, true)
+func tell(watchers []Watcher, states []limiter.State) {
+	for i, watch := range watchers {
+		if watch != nil {
+			watch(states[i])
+		}
+	}
 }
 
 // enter takes the parts of a limiter.Request apart, so that the compiler can
@@ -279,6 +329,17 @@ func (l *Ledger) Pressure(now time.Time) limiter.Pressure {
 	}
 	return l.memory.Pressure(now)
 }
+
+// Unsaved returns why the store cannot write its file, or nil.
+func (l *Ledger) Unsaved() error {
+	if l.unsaved == nil {
+		return nil
+	}
+	return l.unsaved()
+}
+
+// HasFile reports whether the budgets are kept in a file.
+func (l *Ledger) HasFile() bool { return l.unsaved != nil }
 
 // Failures counts the calls that the store did not answer.
 func (l *Ledger) Failures() uint64 { return l.failures.Load() }

@@ -14,12 +14,18 @@ import (
 // operatorTimeout bounds a call that no request waits for.
 const operatorTimeout = 5 * time.Second
 
-// KeepsPeriods reports whether store, or memory if it is nil, has daily and
-// monthly quotas.
-func KeepsPeriods(store limiter.Store) bool {
-	_, ok := store.(limiter.PeriodStore)
+// isA reports whether store is an S. Nil stands for memory, which is.
+func isA[S limiter.Store](store limiter.Store) bool {
+	_, ok := store.(S)
 	return ok || store == nil
 }
+
+// KeepsPeriods reports whether store, or memory if it is nil, has daily and
+// monthly quotas.
+func KeepsPeriods(store limiter.Store) bool { return isA[limiter.PeriodStore](store) }
+
+// KeepsBills reports whether those are exact enough to bill by.
+func KeepsBills(store limiter.Store) bool { return isA[limiter.BillingStore](store) }
 
 func (l *Ledger) primary() limiter.Store {
 	if l.remote != nil {
@@ -40,27 +46,66 @@ func operate(ctx context.Context, calls func(context.Context) error) (err error)
 	return calls(ctx)
 }
 
-// Read returns the buckets' states in the primary book. It ignores their costs.
+// Read returns the buckets' states in the primary book. It ignores their costs. An
+// application may call it for a request, so each call to the store has a request's deadline.
 func (l *Ledger) Read(ctx context.Context, now time.Time, buckets []limiter.Bucket) ([]limiter.State, error) {
 	free := slices.Clone(buckets)
 	for i := range free {
 		free[i].Cost = 0
 	}
 	var states []limiter.State
-	err := operate(ctx, func(ctx context.Context) error {
-		for part := range slices.Chunk(free, limiter.MaxBuckets) {
-			res, err := checkedTake(ctx, l.primary(), limiter.Request{Now: now, Buckets: part, Adjust: true})
-			if err != nil {
-				return err
-			}
-			states = append(states, res.Buckets...)
+	for part := range slices.Chunk(free, limiter.MaxBuckets) {
+		res, err := l.takeFromPrimary(ctx, limiter.Request{Now: now, Buckets: part, Adjust: true})
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		states = append(states, res.Buckets...)
 	}
 	return states, nil
+}
+
+func (l *Ledger) takeFromPrimary(ctx context.Context, req limiter.Request) (limiter.Result, error) {
+	if l.remote == nil {
+		return l.memory.Take(ctx, req)
+	}
+	if err := ctx.Err(); err != nil {
+		return limiter.Result{}, err
+	}
+	return l.call(ctx, time.Now(), req)
+}
+
+// Win reports whether contender is the one that has taken a bucket of quota 1 in the primary
+// book. It may be asked again, as after an error, and then gives the same answer.
+func (l *Ledger) Win(ctx context.Context, prize limiter.Bucket, contender string) (won bool, err error) {
+	own := prize
+	own.Name += "/" + contender
+	err = operate(ctx, func(ctx context.Context) error {
+		res, err := checkedTake(ctx, l.primary(), limiter.Request{Now: l.now(), Buckets: []limiter.Bucket{prize, own}})
+		won = err == nil && (res.Allowed || res.Buckets[1].Wait > 0)
+		return err
+	})
+	return won, err
+}
+
+// Concede undoes a Win, so that another contender may have the prize.
+func (l *Ledger) Concede(ctx context.Context, prize limiter.Bucket) error {
+	prize.Cost = -1
+	_, err := l.takeFromPrimary(ctx, limiter.Request{Now: l.now(), Buckets: []limiter.Bucket{prize}, Adjust: true})
+	return err
+}
+
+// Statements reads the primary book's, once that has all that this process has served.
+// There may be millions, so the only deadline is that of ctx.
+func (l *Ledger) Statements(ctx context.Context) (_ []limiter.Statement, err error) {
+	defer catchPanic(&err)
+	store, ok := l.primary().(limiter.BillingStore)
+	if !ok {
+		return nil, lacks(l.remote, "BillingStore")
+	}
+	if err := l.payUp(ctx); err != nil {
+		return nil, err
+	}
+	return store.Statements(ctx, l.now())
 }
 
 // Reset fills the buckets and ends their blocks, in the primary book and in this
@@ -75,6 +120,7 @@ func (l *Ledger) Reset(ctx context.Context, now time.Time, buckets []limiter.Buc
 	}
 	if l.remote != nil {
 		defer l.refusals.forget(buckets, nil)
+		l.tallies.forget(buckets)
 	}
 	books := []limiter.Resetter{primary}
 	if l.remote != nil && l.memory != nil {
@@ -138,9 +184,15 @@ func (l *Ledger) BlockedFor(owner string, now time.Time) time.Duration {
 	return l.blocks.left(owner, now, l.deadlines.timeout)
 }
 
-// Close stops following the store's blocks, and waits for that. The Ledger still
-// works, with the blocks that it knows. Close may be called again.
+// Close stops the background work and waits for it, after a last try at sending what the
+// store has missed. The Ledger still works, with the blocks that it knows. Close may be
+// called again.
 func (l *Ledger) Close() {
+	wasClosed := l.closed.Swap(true)
+	if l.tallies != nil && !wasClosed {
+		l.tallies.stop()
+		l.payUpOrLog()
+	}
 	if l.blocks != nil {
 		l.blocks.stop()
 		<-l.blocks.stopped

@@ -173,10 +173,16 @@ func (m *refusals) record(req limiter.Request, a attempt, res limiter.Result) {
 // holdsFor returns how long b's part in a refusal stays as s has it, but for the
 // passing of time.
 func holdsFor(b limiter.Bucket, s limiter.State) time.Duration {
+	need := b.Cost + b.Hold.Tokens
+	if b.Hold.UpTo {
+		need = b.Cost + 1
+	}
 	switch {
+	case s.OnlyHeld:
+		return 0 // a hold may end at any moment
 	case b.Block > 0, s.Wait == limiter.Never:
 		return 0 // any request may be the one that starts a block
-	case s.Wait == 0 && s.Remaining < 2*b.Cost:
+	case s.Wait == 0 && s.Remaining < 2*need:
 		return 0 // one request elsewhere turns it, as with an unused nonce
 	case s.Wait == 0:
 		return maxRefusalAge
@@ -184,6 +190,6 @@ func holdsFor(b limiter.Bucket, s limiter.State) time.Duration {
 		return s.Wait
 	}
 	// Remaining grows with the next token, and the rest of the cost comes after that.
-	rest := float64(max(b.Cost-s.Remaining-1, 0)) * float64(b.Window.Microseconds()) / float64(b.Quota)
+	rest := float64(max(need-s.Remaining-1, 0)) * float64(b.Window.Microseconds()) / float64(b.Quota)
 	return s.Wait - time.Duration(math.Ceil(rest))*time.Microsecond
 }

@@ -84,12 +84,12 @@ func TestARememberedRefusalGivesWay(t *testing.T) {
 			return r.take(faster)
 		},
 		"to a refund": func(t *testing.T, r *replica) Reply {
-			r.Adjust(t.Context(), Primary, r.now, refund)
+			r.Adjust(t.Context(), Primary, r.now, refund, nil)
 			return r.take(b)
 		},
 		"to a refund that overtakes it": func(t *testing.T, r *replica) Reply {
 			r.step(time.Second)
-			r.onWay = func() { r.Adjust(t.Context(), Primary, r.now, refund) }
+			r.onWay = func() { r.Adjust(t.Context(), Primary, r.now, refund, nil) }
 			require.False(t, r.take(b).Allowed)
 			return r.take(b)
 		},

@@ -49,6 +49,7 @@ func (l *Ledger) enterParts(ctx context.Context, book Book, now time.Time, bucke
 			copy(undo, buckets[from:to])
 			for i := range undo {
 				undo[i].Cost = -undo[i].Cost
+				undo[i].Hold = limiter.Hold{Release: undo[i].Hold.Tokens, Lease: whole.Buckets[from+i].Lease}
 				if whole.Buckets[from+i].Reset <= whole.Latency {
 					undo[i].Cost = 0 // the bucket has refilled since, or its period is over
 				}

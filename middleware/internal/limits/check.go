@@ -2,6 +2,7 @@ package limits
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -68,10 +69,26 @@ func (l *Limit) check(faults *fault.List, at fault.Path) {
 			faults.Add(at.Field("Statuses").Index(i), fault.Number(status), "use an HTTP status from 200 to 599")
 		}
 	}
+	l.checkMarks(faults, at.Field("NotifyAt"))
 	switch {
 	case l.Block != 0 && (l.Block < time.Second || l.Block > limiter.MaxWindow):
 		faults.Add(at.Field("Block"), l.Block.String(), "use a duration from 1s to 366 days, or leave it out")
 	case l.Block > 0 && l.Per != PerCaller:
 		faults.Add(at.Field("Block"), l.Block.String(), "remove it: on a shared limit, one caller would block its neighbours")
+	}
+}
+
+func (l *Limit) checkMarks(faults *fault.List, at fault.Path) {
+	const mostMarks = 8
+	switch {
+	case len(l.NotifyAt) > 0 && l.Resets == "":
+		faults.Add(at, "set on a limit with a window", "a window has no period to notify once in; use resets")
+	case len(l.NotifyAt) > mostMarks:
+		faults.Add(at, "too long", "keep at most 8 marks")
+	}
+	for _, mark := range l.NotifyAt {
+		if isShare := mark >= 0.001 && mark <= 5; !isShare {
+			faults.Add(at, strconv.FormatFloat(mark, 'g', -1, 64), "use a share from 0.1% to 500%, written as 80% or as 0.8")
+		}
 	}
 }

@@ -2,6 +2,7 @@ package limits
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/keyed"
@@ -18,6 +19,8 @@ type Compiled struct {
 	Route, Guard string
 	// Key is By and ByFunc, compiled. It is nil if they are not set.
 	Key *keyed.Key
+	// ByOrg says that Key is the organisation alone.
+	ByOrg bool
 	// Siblings is the plan's limits that are shared and keyed alike, this one among them.
 	Siblings []*Compiled
 	// Own says that a bucket stands for one caller, under however many passes. Such a
@@ -28,6 +31,8 @@ type Compiled struct {
 
 	// bucket is its name in the store. A route's own limits have their own.
 	bucket string
+	// ofAccount is its name for a caller that the application vouches for.
+	ofAccount string
 	// everyone owns the bucket, if the limit is PerAll.
 	everyone string
 	// byAddress marks the twin of a domain limit that the client address pays.
@@ -42,15 +47,39 @@ var RetryFloor = &Compiled{
 		Name: "retry", Quota: retrybudget.FloorQuota, Window: retrybudget.FloorWindow,
 		Per: PerCaller, Unit: UnitRequests,
 	},
-	Label: "retry", Own: true, bucket: "*retry",
+	Label: "retry", Own: true, bucket: "*retry", ofAccount: "*retry",
 }
 
-// Bucket returns an owner's bucket of the limit, with an amount to take from it.
-func (c *Compiled) Bucket(owner string, amount int64) limiter.Bucket {
-	return limiter.Bucket{
-		Owner: owner, Name: c.bucket, Cost: amount, Debt: c.Own,
-		Quota: c.Quota, Window: c.Window, Period: c.Resets, Block: c.Block,
+// BucketName returns the limit's name in the store.
+func (c *Compiled) BucketName() string { return c.ofAccount }
+
+// ParseBucketName undoes BucketName.
+func ParseBucketName(bucket string) (route, guard, name string) {
+	bucket, _, _ = strings.Cut(bucket, "@")
+	owner, name, hasOwner := strings.Cut(bucket, "/")
+	if !hasOwner {
+		return "", "", bucket
 	}
+	if guard, isGuard := strings.CutPrefix(owner, guardPrefix); isGuard {
+		return "", guard, name
+	}
+	return owner, "", name
+}
+
+const guardPrefix = "guard:"
+
+// nameForAccounts keeps a bill whole when an account changes tier. Tiers share the buckets of
+// a name, but tokens are not calls, and a shorter limit would wear a month's figure away.
+// monthly holds the names of the policy's monthly buckets.
+func (c *Compiled) nameForAccounts(monthly map[string]bool) string {
+	name := c.bucket
+	if c.Unit == UnitTokens {
+		name += "@tokens"
+	}
+	if monthly[c.bucket] && c.Resets != limiter.Monthly {
+		name += "@short" + string(c.Resets)
+	}
+	return name
 }
 
 // Policy returns the limit as a member of RateLimit-Policy. Months differ in length,

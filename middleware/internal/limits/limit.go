@@ -49,6 +49,9 @@ type Limit struct {
 	// Block, on a PerCaller limit, refuses a caller that crossed it for this
 	// long. Requests during a block do not extend it.
 	Block time.Duration
+	// NotifyAt lists up to eight shares of a calendar quota, such as 0.8 and 1, at which
+	// an event is sent.
+	NotifyAt []float64
 }
 
 // Copy returns a copy of l that shares no memory with it, and has its defaults filled in.
@@ -57,6 +60,7 @@ func Copy(l Limit) Limit {
 	l.Unit = cmp.Or(l.Unit, UnitCost)
 	l.By = slices.Clone(l.By)
 	l.Statuses = slices.Clone(l.Statuses)
+	l.NotifyAt = slices.Sorted(slices.Values(l.NotifyAt))
 	return l
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 )
@@ -37,7 +38,8 @@ func TestWhichBucketsACallerPaysInto(t *testing.T) {
 		payer := &limits.Payer{Identity: identity.Identity{Caller: "me"}, Groups: c.groups}
 		var got []string
 		for _, l := range limits.NewSets().For(limits.NewPlan(c.tier, limits.Route{Name: "search", Limits: limits.ListOf(c.ofRoute)}), payer).Limits {
-			b := l.Bucket(l.Owner(payer), 1)
+			var b limiter.Bucket
+			(&limits.Line{Compiled: l, Owner: l.Owner(payer)}).Describe(&b, payer, false)
 			got = append(got, b.Owner+" "+b.Name)
 			require.Equal(t, b.Owner == "me", b.Debt, "only a caller's own bucket runs into debt")
 		}

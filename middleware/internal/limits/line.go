@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/keyed"
 )
 
@@ -23,6 +24,36 @@ func (l *Line) CostOf(own int64) int64 {
 		return l.Fixed
 	}
 	return own
+}
+
+// OrgPrefix begins the name of an organisation as a payer.
+const OrgPrefix = "org:"
+
+// Describe makes an empty bucket the line's, with nothing to take from it. bills says that
+// the store is a limiter.BillingStore. A Bucket is large, so it is filled where it stands.
+func (l *Line) Describe(b *limiter.Bucket, p *Payer, bills bool) {
+	b.Owner, b.Name, b.Debt = l.Owner, l.bucket, l.Own
+	b.Quota, b.Window, b.Period, b.Block = l.Quota, l.Window, l.Resets, l.Block
+	if bills && p.Vouched {
+		b.Name, b.Payer = l.ofAccount, l.payer(p)
+	}
+	if bills && l.Resets != limiter.Rolling {
+		b.Billing.Day = 1
+	}
+	if b.Payer != "" && l.Resets == limiter.Monthly {
+		b.Billing.Day = min(max(p.BillingDay, 1), 31)
+	}
+}
+
+// payer is empty unless the bucket is the caller's own, or its organisation's.
+func (l *Line) payer(p *Payer) string {
+	switch {
+	case l.Owner == p.Caller:
+		return p.Caller
+	case l.ByOrg:
+		return OrgPrefix + p.Org
+	}
+	return ""
 }
 
 // SameBucket reports whether two lines pay into one bucket.

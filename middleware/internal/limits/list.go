@@ -68,3 +68,7 @@ func (l List) replaces(per Per) bool {
 func (l List) has(name string) bool {
 	return slices.ContainsFunc(l, func(member listed) bool { return strings.EqualFold(member.Name, name) })
 }
+
+func (l List) countsTokens() bool {
+	return slices.ContainsFunc(l, func(member listed) bool { return member.Unit == UnitTokens && !member.adds() })
+}

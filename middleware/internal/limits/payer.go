@@ -23,6 +23,8 @@ type Payer struct {
 	identity.Identity
 	// Groups is nil if the caller is in none.
 	Groups *Groups
+	// Vouched says that the application knows the caller, so that nobody can make up more.
+	Vouched bool
 }
 
 // Groups names a caller's groups, as the owners of their buckets. A name is empty if the

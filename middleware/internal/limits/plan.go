@@ -27,6 +27,8 @@ type Tier struct {
 	// Groups holds those that its callers can be in.
 	Groups GroupSet
 	Limits List
+	// Monthly holds the bucket names that are monthly in any tier.
+	Monthly map[string]bool
 }
 
 // A Route is what a plan needs to know of one.
@@ -57,6 +59,9 @@ func NewPlan(tier Tier, route Route) *Plan {
 			p.addCeilings(per)
 		}
 	}
+	for _, l := range p.all {
+		l.ofAccount = l.nameForAccounts(tier.Monthly)
+	}
 	return p.seal()
 }
 
@@ -65,7 +70,8 @@ func (r *Route) keeps(ofTier List) List {
 	var kept List
 	limitsCallers := len(r.Limits.Only(PerCaller)) > 0
 	for _, l := range ofTier {
-		replaced := r.Limits.replaces(l.Per)
+		// Tokens are counted apart, so a route's limit on calls must not make them free.
+		replaced := r.Limits.replaces(l.Per) && (l.Unit != UnitTokens || r.Limits.countsTokens())
 		// A ceiling that was raised for the tier must not loosen the route.
 		if l.Per == PerIssuer && r.Limits.replaces(PerCaller) {
 			continue
@@ -90,7 +96,7 @@ func NewGuardPlan(guard string, list List, passes bool, taken func(name string) 
 	p := new(Plan)
 	for _, per := range allPers {
 		for _, l := range list.Only(per) {
-			p.add(l, Compiled{Guard: guard, bucket: "guard:" + guard + "/" + l.Name, everyone: "*all:guard:" + guard})
+			p.add(l, Compiled{Guard: guard, bucket: guardPrefix + guard + "/" + l.Name, everyone: "*all:guard:" + guard})
 		}
 	}
 	if passes && !list.replaces(PerIssuer) {
@@ -118,6 +124,8 @@ func (p *Plan) add(member listed, l Compiled) {
 	}
 	l.Own = l.Per == PerCaller || l.Per == PerIssuer
 	l.Key = keyed.Compile(new(fault.List), nil, l.By, l.ByFunc) // Check has reported its faults
+	l.ByOrg = l.ByFunc == nil && slices.Equal(l.By, []string{"org"})
+	l.ofAccount = l.bucket
 	p.all = append(p.all, new(l))
 	if l.Per == PerDomain {
 		l.byAddress = true
@@ -138,7 +146,7 @@ func (p *Plan) addCeilings(per Per) {
 		ceiling := listed{Limit: own.Limit}
 		ceiling.Name = qualified(per, own.Name)
 		ceiling.Per = per
-		ceiling.Block = 0
+		ceiling.Block, ceiling.NotifyAt = 0, nil
 		ceiling.Quota = min(own.Quota*callers, limiter.MaxQuota)
 		p.add(ceiling, *own)
 	}
@@ -196,7 +204,7 @@ func (p *Plan) MarkWhereSigningHelps(signed *Plan, cost int64) {
 // requestsWithin returns about how many requests c admits in other's window.
 func (c *Compiled) requestsWithin(other *Compiled, cost int64) float64 {
 	refills := max(1, other.span().Seconds()/c.span().Seconds())
-	return float64(c.Quota) / float64(c.Reserve(cost)) * refills
+	return float64(c.Quota) / float64(c.Reserve(cost, 1)) * refills
 }
 
 // LongestSpan returns the longest that any of the caller's own limits takes to

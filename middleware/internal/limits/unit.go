@@ -3,6 +3,8 @@ package limits
 import (
 	"net/http"
 	"slices"
+
+	"github.com/botbudget/botbudget/limiter"
 )
 
 // A Unit says what a [Limit] counts. This file holds all that depends on it.
@@ -13,30 +15,69 @@ const (
 	UnitCost     Unit = "cost"
 	UnitRequests Unit = "requests"
 	UnitFailures Unit = "failures"
+	UnitTokens   Unit = "tokens"
 )
 
-var allUnits = []Unit{UnitCost, UnitRequests, UnitFailures}
+var allUnits = []Unit{UnitCost, UnitRequests, UnitFailures, UnitTokens}
 
-// Reserve returns what a request of the given cost takes from the limit up front.
-func (c *Compiled) Reserve(cost int64) int64 {
-	if c.Unit == UnitCost {
+// Reserve returns what a request takes from the limit up front, given the estimates of its
+// cost and its tokens. No estimate of tokens is too large to be tried.
+func (c *Compiled) Reserve(cost, tokens int64) int64 {
+	switch c.Unit {
+	case UnitCost:
 		return cost
+	case UnitTokens:
+		return min(tokens, c.Quota)
 	}
 	return 1
 }
 
-// awaitsAnswer reports whether Owed can differ from Reserve.
-func (c *Compiled) awaitsAnswer() bool { return c.Unit == UnitFailures }
+// awaitsAnswer reports whether what the limit is owed is read from the answer.
+func (c *Compiled) awaitsAnswer() bool { return c.Unit == UnitFailures || c.Unit == UnitTokens }
 
-// Owed returns what such a request has cost the limit, once it is answered.
-func (c *Compiled) Owed(cost int64, status int, failed bool) int64 {
-	if c.Unit != UnitFailures {
-		return c.Reserve(cost)
+// IsEstimate reports whether the line's reservation is to be held until the request ends.
+func (l *Line) IsEstimate() bool {
+	return l.Resets != limiter.Rolling || l.awaitsAnswer() || l.Reserved > 1 && !l.isSlight()
+}
+
+// isSlight reports whether taking the reservation as spent can do the caller no more harm
+// than holding it: a wait of 5 s. It is then spared a second call to the store.
+func (l *Line) isSlight() bool {
+	share := float64(l.Reserved) / float64(l.Quota)
+	return share < 0.01 && share*l.Window.Seconds() <= 5 && l.Block == 0
+}
+
+// An Outcome is what a request that was served turned out to cost.
+type Outcome struct {
+	Status int
+	Failed bool
+	// Unreached says that the service never saw the request.
+	Unreached bool
+	Cost      int64
+	// Reported says that the handler stated Cost, which then holds on every route.
+	Reported bool
+	Tokens   int64
+}
+
+// Owed returns what the request has cost the line.
+func (l *Line) Owed(o *Outcome) int64 {
+	serviceFailed := o.Status >= http.StatusInternalServerError
+	unbilled := o.Unreached || serviceFailed && !o.Reported
+	switch {
+	case l.Unit == UnitTokens:
+		return o.Tokens
+	case l.Unit == UnitFailures:
+		callerFailed := !serviceFailed && (o.Failed || o.Status >= http.StatusBadRequest)
+		if callerFailed || slices.Contains(l.Statuses, o.Status) {
+			return 1
+		}
+		return 0
+	case unbilled && l.Resets != limiter.Rolling:
+		return 0
+	case o.Reported:
+		return l.Reserve(o.Cost, 0)
 	}
-	if failed || status >= http.StatusBadRequest || slices.Contains(c.Statuses, status) {
-		return 1
-	}
-	return 0
+	return l.Reserve(l.CostOf(o.Cost), 0)
 }
 
 // Noun names what the limit counts, for a caller whose request has the given cost.
@@ -44,7 +85,9 @@ func (c *Compiled) Noun(cost int64) string {
 	switch {
 	case c.Unit == UnitFailures:
 		return "failed attempts"
-	case c.Reserve(cost) != 1:
+	case c.Unit == UnitTokens:
+		return "tokens"
+	case c.Reserve(cost, 0) != 1:
 		return "cost units"
 	}
 	return "requests"

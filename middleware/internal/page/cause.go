@@ -65,7 +65,7 @@ func causeOf(n *refusal.Notice) cause {
 		return blockedByLimit
 	case refusal.CostTooHigh:
 		return tooCostly
-	case refusal.TooManyInFlight:
+	case refusal.TooManyInFlight, refusal.Held:
 		return tooManyAtOnce
 	case refusal.Retry:
 		if n.AfterOutage {

@@ -32,6 +32,8 @@ type Facts struct {
 	Route string
 	// HasAccount says that the caller has one, or may have one that could not be looked up.
 	HasAccount bool
+	// HasBillingDay says that its months do not begin on the first.
+	HasBillingDay bool
 	// SignupURL is empty unless an account would help.
 	SignupURL string
 
@@ -60,6 +62,9 @@ func (n *Notice) SetFields(h *advertise.Header) {
 	h.Set("Cache-Control", "no-store")
 	if n.Wait > 0 {
 		h.Set("Retry-After", number(problem.Seconds(n.Wait)))
+	}
+	if n.Reason == Held { // OpenAI's and Anthropic's SDKs then come back one by one
+		h.Set("Retry-After-Ms", number(n.Wait.Milliseconds()))
 	}
 	if !n.worthWaiting() {
 		h.Set("X-Should-Retry", "false")
@@ -99,7 +104,7 @@ func (n *Notice) heading() (problemType, title string) {
 		return problem.TypeReducedCapacity, "Temporary reduced capacity"
 	case status != http.StatusTooManyRequests:
 		return problem.TypeBlank, http.StatusText(status)
-	case n.Reason == TooManyInFlight:
+	case n.Reason == TooManyInFlight, n.Reason == Held:
 		return problem.TypeQuotaExceeded, "Too many requests in flight"
 	case n.Limit == nil:
 		return problem.TypeAbnormalUsage, "Blocked"

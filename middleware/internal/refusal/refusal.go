@@ -16,6 +16,7 @@ type Reason string
 const (
 	Quota           Reason = "quota-exceeded"
 	Blocked         Reason = "blocked"
+	Held            Reason = "held"
 	CostTooHigh     Reason = "cost-too-high"
 	Retry           Reason = "retry-budget-exceeded"
 	KindDenied      Reason = "kind-denied"

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -64,9 +65,16 @@ func (n *Notice) tier() string {
 func (n *Notice) rate(l *limits.Compiled) string {
 	amount := count(l.Quota, l.Noun(n.Cost))
 	if l.Resets != "" {
-		return amount + " per calendar " + string(l.Resets) + " (UTC)"
+		return amount + " per " + n.period(l)
 	}
 	return amount + " per " + span(l.Window)
+}
+
+func (n *Notice) period(l *limits.Compiled) string {
+	if l.Resets == limiter.Monthly && n.HasBillingDay {
+		return "billing month"
+	}
+	return "calendar " + string(l.Resets) + " (UTC)"
 }
 
 // count takes a noun in the plural.
@@ -130,6 +138,8 @@ func (n *Notice) because() string {
 	switch {
 	case n.Reason == CostTooHigh:
 		return "This request costs " + number(n.Cost) + ", which can never fit " + budget + "."
+	case n.Reason == Held:
+		return "Requests that have not finished hold what is left of " + budget + ". It is not used up."
 	case n.Reason == Blocked && l.Key != nil:
 		return "Requests with the same " + l.Key.String() + " crossed " + budget + " and are blocked." + blockHolds
 	case n.Reason == Blocked:
@@ -138,7 +148,7 @@ func (n *Notice) because() string {
 		return "Requests with the same " + l.Key.String() + " have used up " + budget + "."
 	case l.Per != limits.PerCaller:
 		return "Callers who share a budget with you have used up " + budget + "."
-	case l.Reserve(n.Cost) > 1:
+	case l.Reserve(n.Cost, 1) > 1:
 		return "This request costs " + number(n.Cost) + ", which is more than you have left of " + budget + "."
 	}
 	return "You have used up " + budget + "."

@@ -15,6 +15,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/middleware/internal/protocol"
 	"github.com/botbudget/botbudget/middleware/internal/route"
+	"github.com/botbudget/botbudget/middleware/internal/tokens"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -32,6 +33,9 @@ type Request struct {
 	Ask
 	// Bodies counts what is held of the body. It must be closed when the request ends.
 	Bodies bodypool.Leases
+
+	// Tokens is nil unless the request was read as a call to a language model.
+	Tokens *tokens.Ask
 
 	ownsHTTP, ownsHeader bool
 	// estimates holds what routes' funcs have said, by the route's name.

@@ -99,17 +99,17 @@ guards:
 		f.clock.Step(time.Hour + time.Minute)
 		assert.Equal(t, 15, f.as("ann", 30, "/"))
 	},
-	"a refund stays in its own period": func(t *testing.T, f *fleet) {
+	"a hold outlasts its period, and gives back nothing more": func(t *testing.T, f *fleet) {
 		for i, period := range []string{"day", "month"} {
 			f.load(`guards: [{name: g, limits: [{name: ` + period + `, quota: 3, unit: failures, resets: ` + period + `}]}]`)
 			f.stepTo(time.April+time.Month(i), 1, -time.Second)
 			f.during = func() {
 				f.during = nil
 				f.clock.Step(2 * time.Second)
-				assert.Equal(t, 3, f.as("ann", 5, "/?password=wrong"), period)
+				assert.Equal(t, 2, f.as("ann", 5, "/?password=wrong"), period)
 			}
 			assert.Equal(t, 1, f.as("ann", 1, "/"), period)
-			assert.Zero(t, f.as("ann", 1, "/"), period)
+			assert.Equal(t, 1, f.as("ann", 5, "/?password=wrong"), period)
 		}
 	},
 	"one bucket for all tiers": func(t *testing.T, f *fleet) {

@@ -36,6 +36,7 @@ func TestPoliciesHoldOnEveryStore(t *testing.T) {
 	}
 	for kind, open := range map[string]func(*testing.T) limiter.Store{
 		"memory":  func(*testing.T) limiter.Store { return limiter.NewMemory(limiter.MemoryConfig{}) },
+		"file":    func(t *testing.T) limiter.Store { return openFile(t, filepath.Join(t.TempDir(), "state.db")) },
 		"server":  onRedis(server.URL(), server),
 		"cluster": onRedis(cluster.URL(), cluster.Nodes...),
 	} {
