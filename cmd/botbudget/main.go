@@ -33,6 +33,7 @@ type commands struct {
 	Proxy  proxyCommand  `cmd:"" help:"Hold callers to their budgets in front of another server."`
 	Auth   authCommand   `cmd:"" help:"Decide requests for nginx, Caddy or Traefik, as their forward-auth server."`
 	Caller callerCommand `cmd:"" help:"Show, reset, block or unblock a caller of a running proxy, or list the blocks."`
+	Usage  usageCommand  `cmd:"" help:"List what each account and org of a running proxy has spent of its calendar quotas."`
 	Replay replayCommand `cmd:"" help:"Run logs through a policy, and report what it would have refused."`
 	Probe  probeCommand  `cmd:"" help:"Check that a service of your own enforces the limit it advertises."`
 

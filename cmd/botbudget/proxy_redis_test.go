@@ -17,6 +17,13 @@ import (
 func TestMain(m *testing.M) {
 	os.Unsetenv("BOTBUDGET_REDIS")
 	os.Unsetenv("BOTBUDGET_ADMIN_TOKEN")
+	os.Unsetenv("STATE_DIRECTORY")
+	states, err := os.MkdirTemp("", "botbudget-states")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(states)
+	os.Setenv("XDG_STATE_HOME", states)
 	m.Run()
 }
 

@@ -21,7 +21,8 @@ import (
 	"github.com/botbudget/botbudget/internal/clientaddr"
 )
 
-const shutdownGrace = 20 * time.Second
+// shutdownGrace is a variable for the sake of tests.
+var shutdownGrace = 20 * time.Second
 
 // listen opens the address that a flag gave.
 func listen(flag, addr string) (net.Listener, error) {
@@ -112,8 +113,11 @@ type site struct {
 // serve answers until ctx ends, then gives requests in flight time to finish.
 // A handler whose uploads or streams may take any time sets its own deadlines.
 func serve(ctx context.Context, s site, log *slog.Logger) error {
+	handlers := newRunning(ctx, s.handler)
+	defer handlers.stop() // after the server's Close
 	server := &http.Server{
-		Handler:           s.handler,
+		Handler:           handlers,
+		BaseContext:       func(net.Listener) context.Context { return handlers.ctx },
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,

@@ -15,7 +15,6 @@ import (
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
 	"github.com/botbudget/botbudget/internal/clientaddr"
-	"github.com/botbudget/botbudget/limiter/redisstore"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
@@ -26,6 +25,7 @@ type ServiceFlags struct {
 	Listen      string     `required:"" placeholder:"ADDR" help:"Where to listen, such as :8080 or unix:PATH. Port 0 picks a free one."`
 	SocketMode  socketMode `default:"660" placeholder:"MODE" help:"The permissions of a --listen socket, in octal. The default is 660."`
 	Redis       string     `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
+	State       string     `placeholder:"FILE" help:"Where to keep quotas and blocks across restarts, or off. Without --redis, the default is a file under $$STATE_DIRECTORY, or else under $$XDG_STATE_HOME or ~/.local/state."`
 	Admin       string     `placeholder:"ADDR" help:"Where to serve /metrics, /healthz and the status page. They have no authentication, so keep it private. With BOTBUDGET_ADMIN_TOKEN set, it also serves the caller command."`
 	AdminHost   []string   `placeholder:"NAME" help:"A public DNS name that the status page is reached by. May be repeated. IP addresses, localhost and private names need none."`
 	DecisionLog string     `placeholder:"FILE" help:"Append a JSON line for each request to this file, or to standard output for -. SIGUSR1 or SIGHUP reopens it."`
@@ -68,15 +68,18 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 	if err != nil {
 		return wrongCall{err}
 	}
-	storeKind := "memory"
-	if f.Redis != "" {
-		store, err := redisstore.Open(f.Redis, redisstore.Config{Logger: log})
-		if err != nil {
-			return wrongCall{fmt.Errorf("--redis or BOTBUDGET_REDIS: %w", err)}
-		}
-		defer store.Close()
-		cfg.Store, storeKind = store, "redis"
+	kept, err := f.openState(cfg.MaxCallers, log)
+	if err != nil {
+		return err
 	}
+	defer kept.close(log)
+	if err := kept.suits(&cfg); err != nil {
+		return err
+	}
+	if kept.fault != nil {
+		log.Warn("botbudget: a restart will refill budgets and lift blocks; give --state FILE, or --state off", "error", kept.fault)
+	}
+	cfg.Store = kept.store
 	decisions, err := openDecisionLog(f.DecisionLog, std.out, log)
 	if err != nil {
 		return wrongCall{fmt.Errorf("--decision-log: %w", err)}
@@ -90,7 +93,7 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 			return wrongCall{err}
 		}
 		private = admin.New(admin.Config{
-			Dropped: decisions.dropped, Token: token, Hosts: append(f.AdminHost, f.Admin), Log: log,
+			Dropped: decisions.dropped, Token: token, Hosts: append(f.AdminHost, f.Admin), StateFault: kept.faultText(), Log: log,
 		})
 		cfg.Observe = middleware.Observers(cfg.Observe, private.Observe)
 	}
@@ -109,7 +112,7 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 	defer stop()
 	defer rotations.each(decisions.reopen)()
 	defer reloads.each(func() {
-		err := f.reload(s, handler, log)
+		err := f.reload(s, handler, kept, log)
 		if private != nil {
 			private.Reloaded(err)
 		}
@@ -134,7 +137,7 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 		})
 	}
 	about := append([]slog.Attr{slog.String("addr", listener.Addr().String())}, s.about...)
-	log.LogAttrs(ctx, slog.LevelInfo, "botbudget: listening", append(about, slog.String("mode", string(cfg.Mode)), slog.String("store", storeKind))...)
+	log.LogAttrs(ctx, slog.LevelInfo, "botbudget: listening", append(about, slog.String("mode", string(cfg.Mode)), slog.String("store", kept.name))...)
 	return serve(ctx, site{listener: listener, handler: handler, maxConns: s.maxConns, proxies: handler.Proxies}, log)
 }
 
@@ -148,8 +151,11 @@ func (f *ServiceFlags) load(s service, log *slog.Logger) (middleware.Config, err
 }
 
 // reload reads the policy again, and logs how that went.
-func (f *ServiceFlags) reload(s service, e enforcer, log *slog.Logger) error {
+func (f *ServiceFlags) reload(s service, e enforcer, kept state, log *slog.Logger) error {
 	cfg, err := f.load(s, log)
+	if err == nil {
+		err = kept.suits(&cfg)
+	}
 	if err == nil {
 		err = e.Reload(cfg)
 	}

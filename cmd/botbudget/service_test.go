@@ -144,7 +144,7 @@ func TestAFailedReloadShowsUntilItIsMended(t *testing.T) {
 		assert.Eventually(t, func() bool {
 			return strings.Contains(s.get("a", "/metrics"), "\nbotbudget_policy_reload_failed "+metric)
 		}, 10*time.Second, time.Millisecond)
-		assert.Contains(t, s.get("a", "/healthz"), `"status":"`+health+`","store":"memory"`)
+		assert.Contains(t, s.get("a", "/healthz"), `"status":"`+health+`","store":"file"`)
 	}
 	shows("0", "ok")
 	s.save("cdn.txt", "<html>")

@@ -4,12 +4,16 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /botbudget ./cmd/botbudget
+RUN CGO_ENABLED=0 go build -trimpath -o /botbudget ./cmd/botbudget && mkdir /state
 
 FROM scratch
 # Key directories and crawlers' ranges are fetched over HTTPS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /botbudget /botbudget
+# Quotas and blocks are kept here, unless there is a Redis. Mount a named volume.
+COPY --from=build --chown=65532:65532 /state /var/lib/botbudget
+ENV STATE_DIRECTORY=/var/lib/botbudget
+VOLUME /var/lib/botbudget
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/botbudget"]

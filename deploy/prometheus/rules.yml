@@ -63,6 +63,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} could not reload its policy, and may not start again."
+      - alert: BotbudgetStateUnsaved
+        expr: botbudget_state_unsaved == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its state file, so a restart would lose spending."
       - alert: BotbudgetFalseTier
         expr: job:botbudget_false_tier:ratio_rate5m > 0.01
         for: 15m

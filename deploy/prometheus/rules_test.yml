@@ -215,3 +215,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: "a could not reload its policy, and may not start again."}
+
+  - name: a state file that stays unwritten
+    interval: 1m
+    input_series:
+      - {series: 'botbudget_state_unsaved{instance="a"}', values: 0 1 1 1 1}
+      - {series: 'botbudget_state_unsaved{instance="b"}', values: 0 1 0 0 1}
+    alert_rule_test:
+      - alertname: BotbudgetStateUnsaved
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a cannot write its state file, so a restart would lose spending."}

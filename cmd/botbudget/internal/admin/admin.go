@@ -27,7 +27,9 @@ type Config struct {
 	Token string
 	// Hosts are the status page's.
 	Hosts []string
-	Log   *slog.Logger
+	// StateFault says why the command has no state file, if it should have one.
+	StateFault string
+	Log        *slog.Logger
 }
 
 // An Enforcer is what an Admin reports on.
@@ -88,7 +90,7 @@ func (a *Admin) Handler(e Enforcer) http.Handler {
 	router.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		page.ServeHTTP(w, r.WithContext(process.With(r.Context(), process.State{
 			DroppedRecords: a.cfg.Dropped(), ReloadFailed: a.reloadFailed.Load(),
-			UntrustedProxy: e.UntrustedProxy(), Admin: addressOf(r),
+			UntrustedProxy: e.UntrustedProxy(), Admin: addressOf(r), StateFault: a.cfg.StateFault,
 		})))
 	})
 	return router

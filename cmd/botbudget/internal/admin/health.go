@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"net/netip"
@@ -13,6 +14,7 @@ type health struct {
 	Status         string              `json:"status"`
 	Store          string              `json:"store"`
 	Fallback       middleware.Fallback `json:"fallback,omitempty"`
+	StateFault     string              `json:"state_fault,omitempty"`
 	ReloadFailed   bool                `json:"policy_reload_failed"`
 	Dropped        uint64              `json:"decision_log_dropped"`
 	UntrustedProxy string              `json:"trusted_proxies_lacks,omitempty"`
@@ -24,15 +26,18 @@ func (a *Admin) healthHandler(e Enforcer) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		state := e.Budget().Health()
 		h := health{
-			Status: "ok", Store: "up", Fallback: state.Fallback,
+			Status: "ok", Store: "up", Fallback: state.Fallback, StateFault: cmp.Or(state.StateFault, a.cfg.StateFault),
 			ReloadFailed: a.reloadFailed.Load(), Dropped: a.cfg.Dropped(), UntrustedProxy: e.UntrustedProxy(),
 		}
-		if state.Degraded {
+		switch {
+		case state.Degraded:
 			h.Store = "down"
-		} else if state.Fallback == "" {
+		case state.StateFile:
+			h.Store = "file"
+		case state.Fallback == "":
 			h.Store = "memory"
 		}
-		if state.Degraded || h.ReloadFailed || isInside(h.UntrustedProxy) {
+		if state.Degraded || state.StateFault != "" || h.ReloadFailed || isInside(h.UntrustedProxy) {
 			h.Status = "degraded"
 		}
 		w.Header().Set("Content-Type", "application/json")

@@ -101,6 +101,8 @@ func (f *fitter) routes(given []middleware.Route) (kept []middleware.Route) {
 			f.ignore(at, noBodies+", and so no operation")
 			continue
 		}
+		f.ignoreIf(r.LLM, at+".llm")
+		r.LLM = false
 		f.ignoreIf(r.HitCost != nil, at+".hit_cost")
 		f.ignoreIf(isSet(r.Cache), at+".cache")
 		r.Limits, r.Tiers = f.limits(at, r.Limits), maps.Clone(r.Tiers)
@@ -152,6 +154,8 @@ func (f *fitter) limits(owner string, given []middleware.Limit) (kept []middlewa
 		switch at := fmt.Sprintf("%s.limits[%s]", owner, l.Name); {
 		case l.Unit == middleware.UnitFailures:
 			f.ignore(at, noAnswers+", and so no failures; count requests instead")
+		case l.Unit == middleware.UnitTokens:
+			f.ignore(at, noAnswers+", and so no tokens; count requests instead")
 		case slices.ContainsFunc(l.By, inBody):
 			f.ignore(at, noBodies+", and so no form: or json: value; key it on addr instead")
 		default:

@@ -1,5 +1,5 @@
 // Package operator is both ends of the admin calls that show, reset, block and
-// unblock a caller, and list the blocks.
+// unblock a caller, and list the blocks and the usage.
 package operator
 
 import (
@@ -36,11 +36,18 @@ const (
 	Unblock Action = "unblock"
 	// List is of the operator's blocks, and takes no caller.
 	List Action = "list"
+	// CurrentUsage and PreviousUsage are of all accounts and orgs, and take no caller.
+	CurrentUsage  Action = "usage"
+	PreviousUsage Action = "previous-usage"
 )
 
 var methods = map[Action]string{
 	Show: http.MethodGet, List: http.MethodGet, Reset: http.MethodPost, Block: http.MethodPost, Unblock: http.MethodPost,
+	CurrentUsage: http.MethodGet, PreviousUsage: http.MethodGet,
 }
+
+func (a Action) isUsage() bool     { return a == CurrentUsage || a == PreviousUsage }
+func (a Action) takesCaller() bool { return a != List && !a.isUsage() }
 
 // A Call is an Action on the caller of that Name. For is how long a Block lasts.
 type Call struct {
@@ -48,7 +55,7 @@ type Call struct {
 	Name, For string
 }
 
-// An Answer is a Report, or for List the Blocks. It is sent as JSON.
+// An Answer is a Report, the Blocks or the Usage. It is sent as JSON.
 type Answer interface {
 	// Print writes it for a person.
 	Print(io.Writer) error

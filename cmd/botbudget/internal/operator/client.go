@@ -15,9 +15,10 @@ import (
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
 )
 
+// These leave room for the usage of a million accounts.
 const (
-	callTimeout = 20 * time.Second // the server may wait 5 s for its store, twice
-	maxAnswer   = 16 << 20
+	callTimeout = 2 * time.Minute
+	maxAnswer   = 1 << 30
 )
 
 // A Client makes calls to one admin address.
@@ -78,6 +79,7 @@ func (c *Client) Do(ctx context.Context, call Call) (Answer, error) {
 	var answer struct {
 		Report
 		Blocks
+		Usage
 		Failure
 	}
 	err = json.NewDecoder(io.LimitReader(res.Body, maxAnswer)).Decode(&answer)
@@ -88,9 +90,25 @@ func (c *Client) Do(ctx context.Context, call Call) (Answer, error) {
 		return answer.Report, nil
 	case err == nil && res.StatusCode == http.StatusOK && answer.Blocks.Blocks != nil:
 		return answer.Blocks, nil
+	case err == nil && res.StatusCode == http.StatusOK && answer.Rows != nil:
+		return answer.Usage, nil
 	case err == nil && answer.Code != "" && answer.Detail != "":
 		answer.Detail = printable(strings.ReplaceAll(answer.Detail, "Bearer "+c.token, "Bearer [token]"))
 		return nil, &answer.Failure
 	}
 	return nil, fmt.Errorf("%s answered %d, and not as an admin call does: is it the --admin address of a proxy that has these calls?", c.name, res.StatusCode)
+}
+
+// Usage lists the spending of the current period, or of the previous one.
+func (c *Client) Usage(ctx context.Context, previous bool) (Usage, error) {
+	call := Call{Action: CurrentUsage}
+	if previous {
+		call.Action = PreviousUsage
+	}
+	answer, err := c.Do(ctx, call)
+	usage, ok := answer.(Usage)
+	if err == nil && !ok {
+		err = fmt.Errorf("%s did not answer with the usage", c.name)
+	}
+	return usage, err
 }

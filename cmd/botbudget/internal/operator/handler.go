@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"strings"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
@@ -28,7 +30,8 @@ type handler struct {
 	strangers *slog.Logger
 }
 
-// NewHandler serves the calls under Path. If token is empty, it answers them all with 404.
+// NewHandler serves the calls under Path. If token is empty, it answers all but those for
+// the usage with 404.
 func NewHandler(budget *middleware.Middleware, token string, log *slog.Logger) http.Handler {
 	if token != "" && len(token) < shortToken {
 		log.Warn("botbudget: " + TokenVariable + " is short enough to guess; make one with: openssl rand -hex 32")
@@ -44,7 +47,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 
 	var answer Answer
-	log, failure := h.strangers, h.authorize(w, r)
+	log, failure := h.strangers, h.authorize(w, r, call.Action)
 	if failure == nil {
 		log, failure = h.log, check(w, r, call)
 	}
@@ -68,7 +71,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func (h *handler) authorize(w http.ResponseWriter, r *http.Request) *Failure {
+func (h *handler) authorize(w http.ResponseWriter, r *http.Request, action Action) *Failure {
+	// The status page shows the same figures with no token. A web page can rebind only a name.
+	if !h.on && action.isUsage() && isAskedByAddress(r) {
+		return nil
+	}
 	if !h.on {
 		return &Failure{"off", "the admin calls are off: start the proxy with " + TokenVariable + " set", http.StatusNotFound}
 	}
@@ -81,16 +88,22 @@ func (h *handler) authorize(w http.ResponseWriter, r *http.Request) *Failure {
 	return nil
 }
 
+func isAskedByAddress(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost"
+}
+
 func check(w http.ResponseWriter, r *http.Request, call Call) *Failure {
 	switch method, known := methods[call.Action]; {
 	case !known:
-		return badCall("the action must be show, reset, block, unblock or list")
+		return badCall("the action must be show, reset, block, unblock, list, usage or previous-usage")
 	case r.Method != method:
 		w.Header().Set("Allow", method)
 		return &Failure{"wrong-method", fmt.Sprintf("%s takes a %s", call.Action, method), http.StatusMethodNotAllowed}
-	case call.Action == List && call.Name != "":
-		return badCall("list takes no caller")
-	case call.Action != List && call.Name == "" || len(call.Name) > maxName || len(r.URL.Query()["name"]) > 1:
+	case !call.Action.takesCaller() && call.Name != "":
+		return badCall(string(call.Action) + " takes no caller")
+	case call.Action.takesCaller() && call.Name == "" || len(call.Name) > maxName || len(r.URL.Query()["name"]) > 1:
 		return badCall(fmt.Sprintf("name one caller, in at most %d bytes", maxName))
 	case call.For != "" && call.Action != Block:
 		return badCall("only a block has a length")
@@ -104,6 +117,9 @@ func badCall(detail string) *Failure { return &Failure{"bad-call", detail, http.
 func (h *handler) carryOut(ctx context.Context, call Call) (Answer, *Failure) {
 	if call.Action == List {
 		return h.list(ctx)
+	}
+	if call.Action.isUsage() {
+		return h.usage(ctx, call.Action == PreviousUsage)
 	}
 	id, err := h.budget.Caller(call.Name)
 	if err != nil && call.Action == Unblock && h.isListed(ctx, call.Name) { // such as an account that is gone

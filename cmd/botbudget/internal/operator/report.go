@@ -37,6 +37,8 @@ type Limit struct {
 	WindowSeconds int64             `json:"window_seconds,omitempty"`
 	Resets        middleware.Period `json:"resets,omitempty"`
 	Remaining     int64             `json:"remaining"`
+	Held          int64             `json:"held"`
+	Spent         int64             `json:"spent"`
 	ResetSeconds  int64             `json:"reset_seconds"`
 	Blocked       bool              `json:"blocked"`
 	Mode          middleware.Mode   `json:"mode"`
@@ -51,7 +53,7 @@ func newReport(id identity.Identity, usage middleware.Usage) Report {
 		report.Limits = append(report.Limits, Limit{
 			Name: l.Name, Route: l.Route, Guard: l.Guard, Per: l.Per, By: l.By, Unit: l.Unit,
 			Quota: l.Quota, WindowSeconds: seconds(l.Window), Resets: l.Resets,
-			Remaining: l.Remaining, ResetSeconds: seconds(l.Reset), Blocked: l.Blocked, Mode: l.Mode,
+			Remaining: l.Remaining, Held: l.Held, Spent: l.Spent, ResetSeconds: seconds(l.Reset), Blocked: l.Blocked, Mode: l.Mode,
 		})
 	}
 	return report
@@ -95,7 +97,7 @@ func (r Report) Print(out io.Writer) error {
 		return cmp.Compare(slices.Index(states, a.state()), slices.Index(states, b.state()))
 	})
 	for _, l := range limits {
-		row(l.Name, l.owner(), fmt.Sprintf("%d of %d", l.Remaining, l.Quota), cmp.Or(string(l.Resets), span(l.WindowSeconds)), span(l.ResetSeconds), l.state())
+		row(l.Name, l.owner(), l.left(), cmp.Or(string(l.Resets), span(l.WindowSeconds)), span(l.ResetSeconds), l.state())
 	}
 	return table.Flush()
 }
@@ -113,6 +115,13 @@ func (l Limit) state() string {
 		return "SPENT"
 	}
 	return "ok"
+}
+
+func (l Limit) left() string {
+	if l.Held > 0 {
+		return fmt.Sprintf("%d of %d (%d held)", l.Remaining, l.Quota, l.Held)
+	}
+	return fmt.Sprintf("%d of %d", l.Remaining, l.Quota)
 }
 
 func (l Limit) owner() string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -16,6 +17,7 @@ import (
 // middleware that serves no request, and so uses no network.
 func Describe(cfg middleware.Config) (string, error) {
 	cfg.Logger = slog.New(slog.DiscardHandler)
+	cfg.Store = limiter.NewMemory(limiter.MemoryConfig{})
 	m, err := middleware.New(cfg)
 	if err != nil {
 		return "", err

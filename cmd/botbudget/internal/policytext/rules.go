@@ -106,6 +106,7 @@ func terms(r middleware.Rule, mode middleware.Mode, tier middleware.Rule) string
 		e = entry{"the tier's limits"}
 	}
 	e.addIf(r.Cost > 1, "cost "+number(r.Cost))
+	e.addIf(r.LLM, "counts tokens")
 	e.addIf(len(r.Deny) > 0, "denies "+few(r.Deny))
 	e.addIf(r.IgnoreRetries && !r.Unmetered, "no retry budget")
 	e.addIf(r.Mode != mode, "mode "+string(r.Mode))
@@ -161,6 +162,9 @@ func limit(l middleware.Limit) string {
 	}
 	if len(l.Statuses) > 0 {
 		text += fmt.Sprintf(" (also status %v)", l.Statuses)
+	}
+	for _, mark := range l.NotifyAt {
+		text += fmt.Sprintf(" (event at %.4g%%)", 100*mark)
 	}
 	if l.Block > 0 {
 		text += " (then blocked for " + duration(l.Block) + ")"

@@ -13,9 +13,9 @@ import (
 	"github.com/botbudget/botbudget/middleware"
 )
 
-const costField = "Botbudget-Cost"
+const costField, tokensField = "Botbudget-Cost", "Botbudget-Tokens"
 
-// A costTransport reports the cost that the upstream states, and keeps it from
+// A costTransport reports the cost and the tokens that the upstream states, and keeps them from
 // the caller. ModifyResponse would not do: it sees neither interim responses nor
 // a field that Connection names.
 type costTransport struct{ http.RoundTripper }
@@ -25,6 +25,7 @@ func (t costTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx := httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{
 		Got1xxResponse: func(_ int, fields textproto.MIMEHeader) error {
 			fields.Del(costField)
+			fields.Del(tokensField)
 			return nil
 		},
 	})
@@ -32,11 +33,12 @@ func (t costTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	takeCost(ctx, res.Header)
-	delete(res.Trailer, costField) // its announcement
+	takeReports(ctx, res.Header)
+	delete(res.Trailer, costField) // their announcements
+	delete(res.Trailer, tokensField)
 	// An upgrade's body is the connection, which must stay writable.
 	if res.StatusCode != http.StatusSwitchingProtocols {
-		res.Body = &trailedBody{ReadCloser: res.Body, atEnd: func() { takeCost(ctx, res.Trailer) }}
+		res.Body = &trailedBody{ReadCloser: res.Body, atEnd: func() { takeReports(ctx, res.Trailer) }}
 	}
 	return res, nil
 }
@@ -55,17 +57,26 @@ func (b *trailedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// takeCost removes the cost from fields, and reports it if it is one run of digits.
-func takeCost(ctx context.Context, fields http.Header) {
-	values := fields[costField]
-	delete(fields, costField)
+func takeReports(ctx context.Context, fields http.Header) {
+	if cost, ok := takeNumber(fields, costField); ok {
+		middleware.ReportCost(ctx, cost)
+	}
+	if tokens, ok := takeNumber(fields, tokensField); ok {
+		middleware.ReportTokens(ctx, tokens)
+	}
+}
+
+// takeNumber removes a field, and returns its value if that is one run of digits.
+func takeNumber(fields http.Header, name string) (n int64, ok bool) {
+	values := fields[name]
+	delete(fields, name)
 	if len(values) != 1 {
-		return
+		return 0, false
 	}
 	digits := strings.Trim(values[0], " \t")
 	if digits == "" || strings.Trim(digits, "0123456789") != "" {
-		return
+		return 0, false
 	}
-	cost, _ := strconv.ParseInt(digits, 10, 64) // the maximum if out of range
-	middleware.ReportCost(ctx, cost)
+	n, _ = strconv.ParseInt(digits, 10, 64) // the maximum if out of range
+	return n, true
 }

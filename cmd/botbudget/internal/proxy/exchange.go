@@ -15,13 +15,14 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/botbudget/botbudget/internal/unreached"
 	"github.com/botbudget/botbudget/middleware"
 )
 
 const (
 	// statusCallerLeft is nginx's status for a caller that did not wait.
 	statusCallerLeft = 499
-	// unreachedCost is charged for a request that the upstream never saw.
+	// unreachedCost is what a window is charged for a request that the upstream never saw.
 	unreachedCost = 1
 	// flushAfter is how long part of an answer of known length may be buffered.
 	flushAfter = 10 * time.Millisecond
@@ -191,6 +192,7 @@ func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if !x.reached.Load() {
 		middleware.ReportCost(r.Context(), unreachedCost)
+		unreached.Mark(r.Context())
 	}
 	left := r.Context().Err() != nil
 	if left && x.in.ProtoMajor == 1 {

@@ -56,7 +56,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 func (p *Proxy) forgeable(name string, proxied bool) bool {
 	read := http.CanonicalHeaderKey(strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-"))
 	switch {
-	case read == tierField, read == callerField, read == costField, read == callField:
+	case read == tierField, read == callerField, read == costField, read == tokensField, read == callField:
 		return true
 	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Load().Header():
 		return !proxied || read != name

@@ -16,6 +16,7 @@ import (
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/accesslog"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -85,7 +86,7 @@ func (e *engine) offline(policy middleware.Config) middleware.Config {
 		MCPPaths:             policy.MCPPaths,
 		TrustedProxies:       policy.TrustedProxies,
 		ClientIPHeader:       policy.ClientIPHeader,
-		MaxCallers:           policy.MaxCallers,
+		Store:                limiter.NewMemory(limiter.MemoryConfig{MaxCallers: policy.MaxCallers}),
 		Resolvers: []middleware.Resolver{
 			{Name: "host", Before: identity.SourceAddress, Resolver: identity.ResolverFunc(e.namedClient)},
 		},
@@ -142,15 +143,19 @@ func (e *engine) decide(entry *accesslog.Entry) *middleware.Decision {
 	return &e.decision
 }
 
+// noTokens is what a request used if its line does not say.
+var noTokens int64
+
 // recordedAnswer is what the application said.
 func recordedAnswer(entry *accesslog.Entry) middleware.Answer {
-	answer := middleware.Answer{Status: entry.Status, Cache: middleware.CacheResult(entry.Cache)}
+	answer := middleware.Answer{Status: entry.Status, Cache: middleware.CacheResult(entry.Cache), Tokens: &noTokens}
 	hidden := entry.Status == http.StatusTooManyRequests
 	if d := entry.Decision; d != nil {
 		hidden, answer.Failed = d.Outcome == string(middleware.OutcomeRefused), d.Failed
 		if d.Outcome == string(middleware.OutcomeAllowed) && d.Cost != d.Estimate {
 			answer.Cost = &d.Cost
 		}
+		answer.Tokens = &d.Tokens
 		// A request for an asset is recorded on another route if it got a page.
 		if d.Route != "assets" && d.Route != "preflight" && d.Route != "acme-challenge" {
 			answer.ContentType = "text/html"
@@ -198,7 +203,7 @@ func (e *engine) addAccount(id *identity.Identity) {
 		name = plain
 	}
 	if account, err := e.accountByID(name); err == nil {
-		id.Org, id.Quotas = account.Org, account.Quotas
+		id.Org, id.Quotas, id.BillingDay = account.Org, account.Quotas, account.BillingDay
 	}
 }
 
