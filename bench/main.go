@@ -85,6 +85,7 @@ func scenarios() []scenario {
 		{name: "an MCP tool call", setUp: toolCall},
 		{name: "log and metrics on", setUp: observed},
 		{name: "20 guards that do not match", setUp: idleGuards},
+		{name: "a monthly quota, in the file store", setUp: storedAccounts},
 		{name: "signed request", setUp: signedRequests},
 		{name: "read an answer, long string", setUp: readAnswers(longString)},
 		{name: "read an answer, dense", setUp: readAnswers(denseStructure)},

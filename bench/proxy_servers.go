@@ -81,7 +81,9 @@ func (s *servers) startProxies(other string) ([]*timedProxy, error) {
 	}
 	botbudget := func(program string) launcher {
 		return func(addr string) (*exec.Cmd, error) {
-			return exec.Command(program, "proxy", "--config", policy, "--listen", addr, "--upstream", "http://"+upstream), nil
+			cmd := exec.Command(program, "proxy", "--config", policy, "--listen", addr, "--upstream", "http://"+upstream)
+			cmd.Env = append(os.Environ(), "STATE_DIRECTORY="+s.dir)
+			return cmd, nil
 		}
 	}
 	limiter := s.nginx("auto", func(addr string) string { return fmt.Sprintf(nginxLimiter, upstream, addr) })

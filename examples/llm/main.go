@@ -1,69 +1,44 @@
-// Command llm serves a toy language model through OpenAI's and Anthropic's chat
-// APIs, and budgets its callers in tokens. A call reserves an estimate, and is
-// settled at the usage that its answer reports.
+// Command llm stands in front of a model server, such as Ollama or vLLM, and gives each
+// caller 60,000 tokens in ten minutes.
 package main
 
 import (
 	"flag"
 	"log"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware"
 )
 
-const (
-	openAIPath    = "/v1/chat/completions"
-	anthropicPath = "/v1/messages"
-)
-
 func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "address to listen on")
+	model := flag.String("model", "127.0.0.1:11434", "address of the model server")
 	flag.Parse()
-	log.Fatal(run(*listen))
-}
-
-func run(listen string) error {
-	cfg := config("http://" + listen) // in production, the public origin
-	cfg.Observe = func(_ *http.Request, d middleware.Decision) {
-		log.Printf("%s %s: estimated %d, charged %d", d.Identity.Caller, d.Outcome, d.Estimate, d.Cost)
-	}
-	budget, err := middleware.New(cfg)
+	budget, err := middleware.New(config())
 	if err != nil {
-		return err
+		log.Fatal(err)
 	}
-	defer budget.Close()
-
-	log.Printf(`try: curl -i http://%s%s -d '{"messages":[{"role":"user","content":"hello there"}]}'`, listen, openAIPath)
-	// The estimate reads the body before any limit applies, so reading has a deadline.
-	server := &http.Server{Addr: listen, Handler: routes(budget), ReadTimeout: 10 * time.Second}
-	return server.ListenAndServe()
+	log.Printf("forwarding http://%s to http://%s", *listen, *model)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: *model})
+	server := &http.Server{Addr: *listen, Handler: budget.Handler(proxy), ReadHeaderTimeout: 10 * time.Second}
+	log.Fatal(server.ListenAndServe())
 }
 
-func config(origin string) middleware.Config {
-	const window = 10 * time.Minute
+func config() middleware.Config {
 	return middleware.Config{
-		Mode:    middleware.Enforce,
-		Origins: []string{origin},
+		Mode: middleware.Enforce,
 		Routes: []middleware.Route{{
-			Name:     "chat",
-			Match:    []string{"POST " + openAIPath, "POST " + anthropicPath},
-			Estimate: estimate,
+			Name: "models", Match: []string{"POST /"}, LLM: true,
 			Limits: []middleware.Limit{
-				{Name: "requests", Quota: 60, Window: time.Minute, Unit: middleware.UnitRequests},
-				{Name: "tokens", Quota: 60_000, Window: window},
-				// Here the default domain limits would count only requests, and
-				// a swarm of self-made signers could multiply its tokens.
-				{Name: "domain-requests", Quota: 600, Window: time.Minute, Per: middleware.PerDomain, Unit: middleware.UnitRequests},
-				{Name: "domain-tokens", Quota: 240_000, Window: window, Per: middleware.PerDomain},
+				{Name: "calls", Quota: 60, Window: time.Minute},
+				{Name: "tokens", Quota: 60_000, Window: 10 * time.Minute, Unit: middleware.UnitTokens},
 			},
 		}},
+		Observe: func(_ *http.Request, d middleware.Decision) {
+			log.Printf("%s %s: %d tokens", d.Identity.Caller, d.Outcome, d.Tokens)
+		},
 	}
-}
-
-func routes(budget *middleware.Middleware) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+openAIPath, serveOpenAI)
-	mux.HandleFunc("POST "+anthropicPath, serveAnthropic)
-	return budget.Handler(mux)
 }

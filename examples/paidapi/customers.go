@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"log"
 	"net/http"
 	"sync"
 
@@ -16,8 +18,8 @@ type customers struct {
 
 func newCustomers() *customers {
 	c := &customers{byKey: map[string]*middleware.Account{
-		"demo-ann": {ID: "ann", Tier: "pro", Org: "acme"},
-		"demo-bob": {ID: "bob", Tier: "pro", Org: "acme"},
+		"demo-ann": {ID: "ann", Tier: "pro", Org: "acme", BillingDay: 17},
+		"demo-bob": {ID: "bob", Tier: "pro", Org: "acme", BillingDay: 17},
 		"demo-cat": {ID: "cat", Tier: "free"},
 		"demo-dan": {ID: "dan", Tier: "free"},
 	}}
@@ -42,4 +44,12 @@ func (c *customers) lift(id string, monthly int64) {
 			account.Quotas = identity.NewQuotas(map[string]int64{"month": monthly})
 		}
 	}
+}
+
+// warn stands in for an email.
+func warn(_ context.Context, e middleware.Event) error {
+	if e.Type == middleware.EventQuotaCrossed {
+		log.Printf("%s has spent %d of %d", e.Quota.ID, e.Quota.Spent, e.Quota.Quota)
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/internal/testenv"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
@@ -29,7 +30,7 @@ func newAPI(t *testing.T) *api {
 	cfg, err := configfile.Load("policy.yaml")
 	require.NoError(t, err)
 	require.Empty(t, cfg.Warnings())
-	cfg.Account, cfg.Now = a.account, a.clock.Now
+	cfg.Store, cfg.Account, cfg.Notify, cfg.Now = limiter.NewMemory(limiter.MemoryConfig{}), a.account, warn, a.clock.Now
 	budget, err := middleware.New(cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, budget.Close()) })
@@ -96,10 +97,13 @@ func TestTheGuideQuotesThisExample(t *testing.T) {
 		}
 		return all
 	}
-	source := read("policy.yaml", "customers.go", "handlers.go")
-	snippets := regexp.MustCompile("(?s)```(?:go|yaml)\n(.*?)```").FindAllStringSubmatch(read("../../docs/paid-api.md"), -1)
+	source := read("policy.yaml", "main.go", "customers.go", "handlers.go")
+	_, inGo, _ := strings.Cut(read("../../docs/paid-api.md"), "\n## In Go\n")
+	snippets := regexp.MustCompile("(?s)```(?:go|yaml)\n(.*?)```").FindAllStringSubmatch(inGo, -1)
 	require.NotEmpty(t, snippets)
 	for _, snippet := range snippets {
-		assert.Contains(t, source, snippet[1])
+		assert.Contains(t, unindented(source), unindented(snippet[1]))
 	}
 }
+
+func unindented(code string) string { return strings.ReplaceAll(code, "\t", "") }

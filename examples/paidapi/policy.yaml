@@ -4,7 +4,7 @@ tiers:
   T2: # anonymous callers, who need room to sign in
     limits: [{name: minute, quota: 60, window: 1m}]
   free:
-    limits: [{name: minute, quota: 60, window: 1m}, {name: month, quota: 1000, resets: month}]
+    limits: [{name: minute, quota: 60, window: 1m}, {name: month, quota: 1000, resets: month, notify_at: [80%]}]
   pro:
     limits: [{name: minute, quota: 600, window: 1m}, {name: month, quota: 50000, resets: month}]
 routes:

@@ -71,7 +71,7 @@ func proxied(t *testing.T, command, policy string, h http.Handler) string {
 		}
 		h.ServeHTTP(w, r)
 	}))
-	proxy := exec.CommandContext(t.Context(), command, "proxy", "--config", policyFile(t, policy), "--listen", "127.0.0.1:0", "--upstream", upstream, "--redis=")
+	proxy := exec.CommandContext(t.Context(), command, "proxy", "--config", policyFile(t, policy), "--listen", "127.0.0.1:0", "--upstream", upstream, "--redis=", "--state=off")
 	log, err := proxy.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, proxy.Start())

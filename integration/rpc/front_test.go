@@ -69,7 +69,7 @@ func proxied(t *testing.T, limit string, server http.Handler) string {
 }
 
 func runProxy(t *testing.T, limit, upstream string) string {
-	proxy := exec.CommandContext(t.Context(), command, "proxy", "--config", policy(t, limit), "--listen", "127.0.0.1:0", "--upstream", upstream, "--redis=")
+	proxy := exec.CommandContext(t.Context(), command, "proxy", "--config", policy(t, limit), "--listen", "127.0.0.1:0", "--upstream", upstream, "--redis=", "--state=off")
 	log, err := proxy.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, proxy.Start())
