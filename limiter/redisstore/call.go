@@ -65,10 +65,10 @@ type order struct {
 
 // windowOf returns what the script takes for b's window.
 func windowOf(b *limiter.Bucket) int64 {
-	switch {
-	case b.Period == limiter.Rolling:
+	switch b.Period {
+	case limiter.Rolling:
 		return b.Window.Microseconds()
-	case b.Period == limiter.Daily:
+	case limiter.Daily:
 		return -1
 	}
 	return -2

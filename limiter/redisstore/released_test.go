@@ -82,8 +82,10 @@ func TestSecondReleaseSharesABilledMonth(t *testing.T) {
 func TestALostBlockListIsPutBack(t *testing.T) {
 	t.Parallel()
 	server, log := redistest.Start(t), new(testenv.Log)
-	a, b, newcomer := open(t, server.URL()), open(t, server.URL()), open(t, server.URL())
-	a.log = log.Logger()
+	a, err := Open(server.URL(), Config{Logger: log.Logger()})
+	require.NoError(t, err)
+	defer a.Close()
+	b, newcomer := open(t, server.URL()), open(t, server.URL())
 	blocked := func(s *Store) (owners []string) {
 		list, err := s.Blocks(t.Context(), time.Now(), "")
 		require.NoError(t, err)
