@@ -83,7 +83,7 @@ func (c *Cache) makeRoom(p *pool, e *entry, cutoff int64) bool {
 			members++
 			spareKeys += other.spareKeys()
 			used := other.used.Load()
-			if other.fetching == nil && used <= cutoff && (oldest == nil || used < oldest.used.Load()) {
+			if other.Fetching == nil && used <= cutoff && (oldest == nil || used < oldest.used.Load()) {
 				oldest = other
 			}
 		}

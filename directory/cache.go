@@ -119,7 +119,7 @@ func (c *Cache) ListedKey(ctx context.Context, req signature.KeyRequest) (*signa
 func (c *Cache) key(ctx context.Context, req signature.KeyRequest, listed bool) (*signature.Key, error) {
 	c.mu.RLock()
 	if e := c.entries[req.URL]; e != nil && (!listed || e.pool == c.listed) {
-		if key, err := e.find(req); !e.due(req.Now, key) && !e.firstSight(req.Now) {
+		if key, err := e.find(req); !e.due(req.Now, key) && !e.FirstSight(req.Now) {
 			c.mu.RUnlock()
 			return key, err
 		}
@@ -160,16 +160,16 @@ func (c *Cache) prepare(req signature.KeyRequest, listed bool) (*entry, <-chan s
 	if listed && e.pool != c.listed {
 		c.place(e, c.listed)
 	}
-	if e.loaded && !e.usable(req.Now) {
+	if e.Loaded && !e.Usable(req.Now) {
 		e.forgetKeys()
 	}
 	if key, _ := e.find(req); e.due(req.Now, key) {
-		if err := c.start(e, req); err != nil && !e.loaded {
+		if err := c.start(e, req); err != nil && !e.Loaded {
 			return nil, nil, err
 		}
 	}
-	if e.firstSight(req.Now) {
-		return e, e.fetching, nil
+	if e.FirstSight(req.Now) {
+		return e, e.Fetching, nil
 	}
 	return e, nil, nil
 }
@@ -180,9 +180,9 @@ func (c *Cache) Stats() Stats {
 	defer c.mu.RUnlock()
 	s := Stats{Fetches: c.fetches.Load(), Failures: c.failures.Load(), Throttled: c.throttled.Load()}
 	for _, e := range c.entries {
-		if e.loaded {
+		if e.Loaded {
 			s.Directories++
-			if e.used.Load() >= e.freshUntil.Unix() {
+			if e.used.Load() >= e.Until.Unix() {
 				s.Stale++
 			}
 		}

@@ -5,13 +5,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/fresh"
 	"github.com/botbudget/botbudget/signature"
 )
 
-const (
-	staleFor       = 24 * time.Hour
-	refetchUnknown = time.Minute
-)
+const refetchUnknown = time.Minute
 
 // An entry is what the cache knows of one URL. Cache.mu guards all but used.
 type entry struct {
@@ -19,18 +17,9 @@ type entry struct {
 	pool *pool
 	used atomic.Int64 // Unix time at which it last gave a key or was fetched
 
-	loaded     bool // set came from a good fetch, though it may be empty
-	set        Set
+	fresh.State
+	set        Set // may be empty, though it is loaded
 	unknownKey error
-	etag       string
-	lifetime   time.Duration // as last stated, for a 304 that states none
-	freshUntil time.Time
-
-	fetching  chan struct{} // non-nil during a fetch, and closed at its end
-	attempted time.Time
-	failure   error // of the last fetch
-	failures  int   // in a row
-	retryAt   time.Time
 }
 
 // host returns the authority of the entry's URL, which is normalised.
@@ -39,38 +28,22 @@ func (e *entry) host() string {
 	return host
 }
 
-func (e *entry) usable(now time.Time) bool {
-	return e.loaded && now.Before(e.freshUntil.Add(staleFor))
-}
-
-// firstSight reports whether a request should wait for the fetch in flight. A
-// directory that has failed is not waited for again.
-func (e *entry) firstSight(now time.Time) bool {
-	return e.fetching != nil && e.failure == nil && !e.usable(now)
-}
-
 // due reports whether a request that found this key, or nil, calls for a fetch.
 // An expired key does, because some signers keep a key and extend its life.
 func (e *entry) due(now time.Time, found *signature.Key) bool {
-	switch {
-	case e.fetching != nil || now.Before(e.retryAt):
-		return false
-	case !e.loaded || !now.Before(e.freshUntil):
-		return true
-	}
+	lacking := found == nil
 	if found != nil {
-		if _, expires := found.Validity(); expires.IsZero() || now.Before(expires) {
-			return false
-		}
+		_, expires := found.Validity()
+		lacking = !expires.IsZero() && !now.Before(expires)
 	}
-	return now.Sub(e.attempted) >= refetchUnknown
+	return e.Due(now, lacking && now.Sub(e.Attempted) >= refetchUnknown)
 }
 
 // find answers req from what is held. It needs only a read lock.
 func (e *entry) find(req signature.KeyRequest) (*signature.Key, error) {
-	if !e.usable(req.Now) {
-		if e.failure != nil {
-			return nil, e.failure
+	if !e.Usable(req.Now) {
+		if e.Failure != nil {
+			return nil, e.Failure
 		}
 		return nil, errPending
 	}
@@ -90,7 +63,7 @@ func (e *entry) touch(now time.Time) {
 }
 
 func (e *entry) forgetKeys() {
-	e.loaded, e.set, e.etag = false, Set{}, ""
+	e.Loaded, e.set, e.ETag = false, Set{}, ""
 }
 
 // spareKeys is how many keys e holds beyond those that every directory may have.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/botbudget/botbudget/internal/fresh"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -56,7 +57,7 @@ func NewHandler(cfg HandlerConfig) (http.Handler, error) {
 	}
 	h := &handler{keys: slices.Clone(cfg.Keys), maxAge: cfg.MaxAge, now: cfg.Now}
 	if h.maxAge == 0 {
-		h.maxAge = defaultFresh
+		h.maxAge = fresh.Default
 	}
 	if h.now == nil {
 		h.now = time.Now
@@ -103,7 +104,7 @@ func (cfg HandlerConfig) validate() error {
 				`directory: Hosts[%d] is %q; give a host and an optional port, such as "agent.example"`, i, host))
 		}
 	}
-	if cfg.MaxAge != 0 && (cfg.MaxAge < time.Second || cfg.MaxAge > maxFresh) {
+	if cfg.MaxAge != 0 && (cfg.MaxAge < time.Second || cfg.MaxAge > fresh.Max) {
 		faults = append(faults, fmt.Errorf("directory: MaxAge is %v; give 1s to 24h, or zero for 1h", cfg.MaxAge))
 	}
 	return errors.Join(faults...)
@@ -147,7 +148,7 @@ func (h *handler) sign(r *http.Request) (http.Header, error) {
 			Label:      "binding" + strconv.Itoa(i),
 			Components: []string{"@authority;req", "content-digest"},
 			Created:    now,
-			Expires:    now.Add(h.maxAge + staleFor),
+			Expires:    now.Add(h.maxAge + fresh.Stale),
 			KeyID:      key.Public().Thumbprint(),
 			Tag:        responseTag,
 		})

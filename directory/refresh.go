@@ -1,7 +1,6 @@
 package directory
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -11,10 +10,7 @@ import (
 	"github.com/botbudget/botbudget/signature"
 )
 
-const (
-	accept       = MediaType + ", application/jwk-set+json;q=0.9, application/json;q=0.8, */*;q=0.1"
-	maxETagBytes = 256
-)
+const accept = MediaType + ", application/jwk-set+json;q=0.9, application/json;q=0.8, */*;q=0.1"
 
 // start begins a fetch of e, or says what forbids it. The caller holds c.mu.
 func (c *Cache) start(e *entry, req signature.KeyRequest) error {
@@ -28,9 +24,9 @@ func (c *Cache) start(e *entry, req signature.KeyRequest) error {
 			return err
 		}
 	}
-	e.fetching, e.attempted = make(chan struct{}), req.Now
+	e.Begin(req.Now)
 	e.touch(req.Now)
-	etag := e.etag
+	etag := e.ETag
 	c.fetches.Add(1)
 	c.running.Go(func() {
 		if p == c.settled {
@@ -72,35 +68,22 @@ func (c *Cache) admit(e *entry, req signature.KeyRequest) error {
 func (c *Cache) finish(e *entry, resp fetch.Response, set Set, err error, began time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	close(e.fetching)
-	e.fetching = nil
+	e.End()
 
 	switch {
 	case c.ctx.Err() != nil:
 		return
 	case err != nil:
 		c.failures.Add(1)
-		e.failures++
 		// Only a clipped text is kept, since the remote host chose much of it.
-		e.failure = fmt.Errorf("fetching the directory: %.300s", err.Error())
-		pause := backoff(e.failures)
-		if status, ok := errors.AsType[*fetch.StatusError](err); ok {
-			pause = max(pause, retryAfter(status.Header, began))
-		}
-		e.retryAt = began.Add(pause)
+		e.Fail(err, fmt.Errorf("fetching the directory: %.300s", err.Error()))
 		return
-	case resp.NotModified && !e.loaded:
+	case resp.NotModified && !e.Loaded:
 		return // the keys that it confirms expired meanwhile
 	case !resp.NotModified:
-		e.loaded, e.set, e.unknownKey = true, Set{Keys: set.Keys}, set.unknownKey()
-		e.lifetime, e.etag = defaultFresh, ""
-		if etag := resp.Header.Get("ETag"); len(etag) <= maxETagBytes {
-			e.etag = etag
-		}
+		e.set, e.unknownKey = Set{Keys: set.Keys}, set.unknownKey()
 	}
-	e.lifetime = lifetime(resp.Header, began, e.lifetime)
-	e.freshUntil = began.Add(freshFor(e.lifetime, resp.Header))
-	e.failure, e.failures, e.retryAt = nil, 0, time.Time{}
+	e.Succeed(resp)
 
 	switch cutoff := began.Add(-inUseFor).Unix(); {
 	case e.pool == c.listed:

@@ -37,6 +37,7 @@ var (
 // use. It keeps no connection between fetches, so it needs no closing.
 type Client struct {
 	InsecureAllowPrivate bool           // InsecureAllowPrivate turns the address check off.
+	AllowHTTP            bool           // AllowHTTP is for a URL that the operator chose.
 	RootCAs              *x509.CertPool // RootCAs is nil for the system's roots.
 	DNS                  *net.Resolver  // DNS is nil for the system's resolver.
 	Timeout              time.Duration  // Timeout covers lookup to last byte. Zero means 2s.
@@ -82,7 +83,7 @@ func (c Client) Get(ctx context.Context, req Request) (Response, error) {
 		fmt.Errorf("no complete answer in %v: %w", c.Timeout, context.DeadlineExceeded))
 	defer cancel()
 
-	out, err := newRequest(ctx, req)
+	out, err := c.newRequest(ctx, req)
 	if err != nil {
 		return Response{}, err
 	}
@@ -109,12 +110,13 @@ func (c Client) Get(ctx context.Context, req Request) (Response, error) {
 	return Response{Header: resp.Header, Body: body}, nil
 }
 
-func newRequest(ctx context.Context, req Request) (*http.Request, error) {
+func (c Client) newRequest(ctx context.Context, req Request) (*http.Request, error) {
 	out, err := http.NewRequestWithContext(ctx, http.MethodGet, req.URL, nil)
 	if err != nil {
 		return nil, err
 	}
-	if out.URL.Scheme != "https" || out.URL.Hostname() == "" || out.URL.User != nil {
+	schemeAllowed := out.URL.Scheme == "https" || c.AllowHTTP && out.URL.Scheme == "http"
+	if !schemeAllowed || out.URL.Hostname() == "" || out.URL.User != nil {
 		return nil, errors.New("the URL must be https, with a host and no user name")
 	}
 	out.Header.Set("User-Agent", "botbudget")
@@ -143,6 +145,9 @@ func (c Client) transport(ctx context.Context) *http.Transport {
 	return &http.Transport{
 		DialTLSContext: func(_ context.Context, network, address string) (net.Conn, error) {
 			return dialer.DialContext(ctx, network, address)
+		},
+		DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+			return dialer.NetDialer.DialContext(ctx, network, address)
 		},
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxHeaderBytes,

@@ -1,4 +1,4 @@
-package directory
+package fresh
 
 import (
 	"math/rand/v2"
@@ -11,9 +11,13 @@ import (
 )
 
 const (
-	minFresh     = time.Minute // obeying no-store would mean a fetch per request
-	defaultFresh = time.Hour
-	maxFresh     = 24 * time.Hour
+	minFresh = time.Minute // obeying no-store would mean a fetch per request
+	// Default is how long a document that does not say is fresh.
+	Default = time.Hour
+	// Max is how long any is.
+	Max = 24 * time.Hour
+	// Stale is how much longer it is used while it cannot be fetched.
+	Stale = 24 * time.Hour
 
 	minBackoff = 5 * time.Second
 	maxBackoff = 5 * time.Minute
@@ -36,7 +40,7 @@ func lifetime(h http.Header, now time.Time, unstated time.Duration) time.Duratio
 
 // freshFor is what is left of a lifetime on arrival, held within our bounds.
 func freshFor(lifetime time.Duration, h http.Header) time.Duration {
-	return min(max(lifetime-seconds(h.Get("Age")), minFresh), maxFresh)
+	return min(max(lifetime-seconds(h.Get("Age")), minFresh), Max)
 }
 
 // backoff is the pause after so many failures in a row. Its jitter keeps
