@@ -56,6 +56,8 @@ type Config struct {
 	// for replay. It returns the zero Account if there is none. If it is nil, an
 	// account is taken to be in its default tier, with no Org or Quotas.
 	AccountByID func(id string) (Account, error)
+	// Accounts recognises users by their tokens, or by asking the application.
+	Accounts Accounts
 	// Signatures configures Web Bot Auth.
 	Signatures Signatures
 	// Crawlers configures the verification of crawlers.

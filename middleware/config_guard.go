@@ -23,6 +23,9 @@ type Guard struct {
 	Exempt bool
 	// Deny refuses the request with 403.
 	Deny bool
+	// Require refuses a caller who lacks it with 401, which makes a client sign in. It spares
+	// preflights and, with Config.MCPPaths, OAuth's discovery.
+	Require Requirement
 	// Limits have buckets of their own, and hold on unmetered routes too. Here
 	// PerAll is one bucket for every request that matches.
 	Limits []Limit
@@ -30,6 +33,12 @@ type Guard struct {
 	// An exemption whose own Mode is Shadow lifts nothing that is enforced.
 	Mode Mode
 }
+
+// A Requirement is what a [Guard] may ask of a caller.
+type Requirement string
+
+// RequireAccount is met by an account, and by a caller whom one of Config.Resolvers knows.
+const RequireAccount Requirement = "account"
 
 // A Condition holds if all of its fields that are set hold. A list holds if any of
 // its members does. The fields are those of a policy file's "when", in Go's spelling, and Func:

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/users"
 )
 
 // An Account is a caller that the application knows.
@@ -80,7 +81,7 @@ type Signatures struct {
 	// second use as unsigned. A signature without a nonce is not checked, and
 	// none is while the Store fails.
 	CheckReplays bool
-	// RootCAs are the authorities trusted for key directories. Nil means the
+	// RootCAs are the authorities trusted for key directories, and for [Accounts]. Nil means the
 	// system's.
 	RootCAs *x509.CertPool
 	// InsecureAllowPrivate lets directories be fetched from private and
@@ -104,3 +105,38 @@ type Resolver struct {
 	Before   string
 	Resolver identity.Resolver
 }
+
+// Accounts says how the application's own users are recognised, after Config.Account has been
+// asked. Neither way authorises anything. A tier that the policy lacks, and "internal", mean
+// identity.TierAccount. No request waits over a second for an issuer, or for one look-up.
+type Accounts struct {
+	_ [0]func()
+
+	// JWT lists the issuers whose bearer tokens make an account.
+	JWT []JWTIssuer
+	// Lookup lists the URLs that are asked, in order, who holds a credential.
+	Lookup []AccountLookup
+}
+
+// A JWTIssuer signs tokens with a public-key algorithm. The account's ID is a token's "sub",
+// "@", and the Issuer without "https://".
+//
+//	Issuer, Audience    string // what "iss" must be, and "aud" must have
+//	JWKSURL             string // where its keys are
+//	TierClaim, OrgClaim string // optional: the claims with the tier and the organisation
+type JWTIssuer = users.Issuer
+
+// An AccountLookup asks the application by a GET that carries only the request's credential.
+// A 2xx means an account. 401, 403, 404 and a redirect mean nobody.
+//
+//	URL              string
+//	Headers, Cookies []string      // what the credential consists of
+//	TTL              time.Duration // how long an answer holds; zero means 5m
+//	Fields           LookupFields
+type AccountLookup = users.Lookup
+
+// LookupFields names members of the answer's JSON, with dots for nested ones. They default to
+// "id", "tier", "org", "quotas" and "billing_day". With no ID, the credential's hash is one.
+//
+//	ID, Tier, Org, Quotas, BillingDay string
+type LookupFields = users.Fields

@@ -127,6 +127,9 @@ const (
 	ReasonDenied = refusal.KindDenied
 	// ReasonGuardDenied means that a guard denies the request.
 	ReasonGuardDenied = refusal.GuardDenied
+	// ReasonSignIn means that a guard requires an account, or that the request was refused and
+	// has a bearer token which is not valid. Its status is 401.
+	ReasonSignIn = refusal.SignIn
 	// ReasonTooLarge means that the body must be read, and is too large for that.
 	ReasonTooLarge = refusal.TooLarge
 	// ReasonAmbiguous means that the request does not say clearly what it must be

@@ -54,7 +54,7 @@ func (s *scope) conclude(reading answer.Reading, req *request.Request, v *verdic
 	}
 	end.tokens = s.tokensOf(req.Tokens, reading.Tokens, end.status)
 	outcome := limits.Outcome{
-		Status: end.status, Failed: end.failed, Unreached: s.unreached.Load(),
+		Status: end.status, Failed: end.failed, Unserved: s.unreached.Load(),
 		Cost: end.cost, Reported: s.costPlusOne.Load() > 0, Tokens: end.tokens,
 	}
 	return end, budget.Result{Outcome: outcome, Arguments: s.messagesHash(end.status), Unanswered: unanswered}

@@ -63,19 +63,21 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	if caller.Quotas != (identity.Quotas{}) {
 		m.reportUnknownQuotas(p, caller, req.Now)
 	}
-	if caller.LookupFailed && a.verdict.refusal != nil && p.blamesLookup(req, caller, a.verdict.refusal) {
-		a.verdict.refusal = refusalForLookup(a.verdict.refusal.Trial)
+	if a.verdict.refusal != nil {
+		a.verdict.refusal = p.blame(req, caller, a.verdict.refusal)
 	}
 
 	if a.Refused() {
 		a.ending.status = a.refusalStatus()
 		tellOuterScopes(r.Context(), a.ending.status)
 		removeUploads(req.HTTP, r)
+		a.returnRound()
 		a.observe()
 		return
 	}
 	a.scope = p.openScope(req, caller, &a.verdict)
 	a.scope.corsSeen = m.corsSeen
+	a.scope.writer.OnSequel = a.sequelWatcher()
 }
 
 // dropBodiesUnlessAdmitted covers a refusal, and a panic in one of the application's hooks.
@@ -211,8 +213,13 @@ func (a *Admission) finish(reading answer.Reading, content func() answer.Content
 		ReportCost(a.scope, reading.Cost)
 	}
 	end, result := a.scope.conclude(reading, req, v)
-	if v.needsAnswerToRoute() {
+	switch {
+	case v.needsAnswerToRoute():
 		end, result = a.settleAsset(end, result, content())
+	case a.scope.asksAgain(&result):
+		end, result = a.settleUnserved(end, result)
+	case req.Call != nil:
+		end, result = a.settleCall(&reading, end, result)
 	}
 	end.StoreUse = end.Plus(a.m.meter.Settle(req, &a.caller.Payer, &v.receipt, result))
 	a.ending = end

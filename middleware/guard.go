@@ -2,7 +2,9 @@ package middleware
 
 import (
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
+	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/when"
 )
@@ -16,6 +18,7 @@ const (
 	actionLimit action = iota
 	actionExempt
 	actionDeny
+	actionRequire
 )
 
 // actionsOf returns those that g asks for. A valid guard has one.
@@ -30,19 +33,23 @@ func actionsOf(g *Guard) []action {
 	if g.Deny {
 		actions = append(actions, actionDeny)
 	}
+	if g.Require != "" {
+		actions = append(actions, actionRequire)
+	}
 	return actions
 }
 
 // actionNames lists the actions for faults.
-const actionNames = "exempt, deny and limits"
+const actionNames = "exempt, deny, require and limits"
 
 // A guard is a Guard, compiled.
 type guard struct {
-	name   string
-	when   *when.Condition
-	action action
-	mode   Mode // empty if it has none of its own
-	limits *limits.Plan
+	name     string
+	when     *when.Condition
+	action   action
+	requires Requirement
+	mode     Mode // empty if it has none of its own
+	limits   *limits.Plan
 }
 
 // A guardRule is a guard as it holds for one tier on one class.
@@ -56,7 +63,8 @@ type guardRule struct {
 
 // ruleFor returns nil if the guard never applies to the tier. The class must be guarded.
 func (g *guard) ruleFor(t *tier, cl *class, policyMode Mode) *guardRule {
-	if t.Name == identity.TierInternal {
+	// A browser sends no credential with a preflight.
+	if t.Name == identity.TierInternal || g.action == actionRequire && cl.name == preflightRoute {
 		return nil
 	}
 	// The route's mode is not asked, since it must not lift a guard.
@@ -97,7 +105,7 @@ func (g *guardRule) applies(subject *when.Request) bool {
 func (g *guardRule) liftsLaterGuards() bool { return g.action == actionExempt && !g.trial }
 
 // act returns the screening with the guard's effect on it, and the guard's refusal.
-func (g *guardRule) act(s screening) (screening, *refusal.Refusal) {
+func (g *guardRule) act(s screening, caller *identify.Caller, call *mcp.Call) (screening, *refusal.Refusal) {
 	// An exemption on trial lifts the later guards that are on trial too.
 	if s.exemptOnTrial && g.trial && g.action != actionExempt {
 		return s, nil
@@ -114,6 +122,10 @@ func (g *guardRule) act(s screening) (screening, *refusal.Refusal) {
 		}
 	case actionDeny:
 		return s, &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonGuardDenied, Guard: g.name}, Trial: g.trial}
+	case actionRequire:
+		if !caller.HasAccount && !call.IsDiscovery() {
+			return s, &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonSignIn, Guard: g.name}, Trial: g.trial}
+		}
 	}
 	return s, nil
 }

@@ -11,25 +11,38 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/request"
 )
 
-// When the application cannot say who is calling, a customer is decided as a lesser caller.
-// That decision stands, and so does what it spent. Only what a refusal says is changed.
+// When the application cannot say who is calling, or a token has expired, a customer is decided
+// as a lesser caller. That decision stands, and so does what it spent. Only what a refusal says
+// is changed.
 
 // waitAfterLookup gives the application time to recover, and is one that SDKs obey.
 const waitAfterLookup = 5 * time.Second
 
-func refusalForLookup(trial bool) *refusal.Refusal {
-	return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonLookupFailed}, Wait: waitAfterLookup, Trial: trial}
+// blame returns the refusal that tells a caller the true cause: its missing account, if that
+// might have spared it.
+func (p *policy) blame(req *request.Request, caller *identify.Caller, why *refusal.Refusal) *refusal.Refusal {
+	switch {
+	case caller.LookupFailed && p.sparesAnAccount(req, caller, why):
+		return &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonLookupFailed}, Wait: waitAfterLookup, Trial: why.Trial}
+	case caller.HasAccount, p.users == nil, !p.users.Checks(req.HTTP), !p.sparesAnAccount(req, caller, why):
+		return why
+	}
+	cause := refusal.Cause{Reason: ReasonSignIn, BadToken: true}
+	if why.Reason == ReasonSignIn {
+		cause.Guard = why.Guard
+	}
+	return &refusal.Refusal{Cause: cause, Trial: why.Trial}
 }
 
-// blamesLookup reports whether the lookup that failed might have spared the request its refusal.
-func (p *policy) blamesLookup(req *request.Request, caller *identify.Caller, why *refusal.Refusal) bool {
+// sparesAnAccount reports whether the request might have been served if it had come from one.
+func (p *policy) sparesAnAccount(req *request.Request, caller *identify.Caller, why *refusal.Refusal) bool {
 	sameForAccounts := why.Reason == ReasonTooLarge || why.Reason == ReasonAmbiguous || why.Reason == ReasonOverCapacity
 	blockedByName := why.Reason == ReasonBlocked && why.Limit == nil && !caller.Anonymous
 	if sameForAccounts || blockedByName {
 		return false
 	}
 	for i, t := range p.tiers {
-		account := identify.Caller{TierIndex: i, Network: caller.Network}
+		account := identify.Caller{TierIndex: i, Network: caller.Network, HasAccount: true}
 		account.Tier, account.Addr, account.Kind = t.Name, caller.Addr, caller.Kind
 		if holdsAccounts(t) && p.mightServe(req, &account, why) {
 			return true

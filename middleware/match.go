@@ -29,6 +29,9 @@ type match struct {
 
 // match finds the request's route and guards. It changes nothing.
 func (p *policy) match(req *request.Request, caller *identify.Caller) match {
+	if req.Call != nil && req.Call.Paid && p.housekeeping != nil {
+		return p.matchAsHousekeeping(req, caller)
+	}
 	subject := subjectOf(req, caller)
 	countsAssets := func(r *route.Route) bool { return p.ruleOf(r, caller).countsAssets }
 	found := p.table.Find(req.HTTP, &req.Target, caller.Kind, p.selector(&subject), countsAssets)

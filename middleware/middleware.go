@@ -18,6 +18,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/ledger"
 	"github.com/botbudget/botbudget/middleware/internal/marks"
+	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/outbox"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -38,6 +39,7 @@ type Middleware struct {
 	lookups   *identify.Lookups
 	corsSeen  *cors.Memory
 	outbox    *outbox.Outbox
+	tasks     mcp.Tasks
 	log       *slog.Logger
 }
 

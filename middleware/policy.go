@@ -21,12 +21,15 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/refusal"
 	"github.com/botbudget/botbudget/middleware/internal/request"
 	"github.com/botbudget/botbudget/middleware/internal/route"
+	"github.com/botbudget/botbudget/middleware/internal/users"
 	"github.com/botbudget/botbudget/middleware/internal/when"
 	"github.com/botbudget/botbudget/problem"
 )
 
 // A policy is a Config, checked and compiled. It never changes once built.
 type policy struct {
+	// users is nil unless the policy has Accounts.
+	users   *users.Users
 	callers *identify.Identifier
 	// tiers is sorted by name. A caller's TierIndex and a class's rules follow it.
 	tiers []*tier
@@ -180,7 +183,7 @@ func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
 	c.setCORS()
 	c.setCapacity()
 	c.addTiers()
-	c.callers = identify.New(&c.faults, c.identitySpec(), lookups)
+	c.callers = identify.New(&c.faults, c.identitySpec(lookups.Users), lookups)
 	c.addRoutes()
 	c.addMCP()
 	c.addGuards()

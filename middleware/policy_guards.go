@@ -17,13 +17,13 @@ func (c *compiler) addGuards() {
 	taken := func(name string) bool { return uses[strings.ToLower(name)] > 1 }
 	for i, given := range c.cfg.Guards {
 		at := fault.At("Guards").Index(i)
-		g := &guard{name: given.Name, action: c.checkGuard(at, &given), mode: given.Mode}
+		g := &guard{name: given.Name, action: c.checkGuard(at, &given), requires: given.Require, mode: given.Mode}
 		g.when = c.compileCondition(at.Field("When"), &given.When, routes)
 		g.limits = limits.NewGuardPlan(g.name, limits.ListOf(given.Limits), c.passes != nil, taken)
 		c.warnIfUnreached(at.Field("When"), g, &given.When)
 		c.guards = append(c.guards, g)
 		c.guardNames[g.name] = true
-		if g.action != actionLimit && g.mode != Shadow {
+		if isFinal := g.action == actionExempt || g.action == actionDeny; isFinal && g.mode != Shadow {
 			c.finalGuards.Add(g.name, g.when)
 		}
 	}
@@ -48,7 +48,7 @@ func (c *compiler) addGuards() {
 func (c *compiler) guardsSparing(tier identity.Tier) map[string]bool {
 	spares := map[string]bool{}
 	for _, g := range c.guards {
-		spares[g.name] = !g.when.MayHoldFor(&identity.Identity{Tier: tier})
+		spares[g.name] = g.action == actionRequire || !g.when.MayHoldFor(&identity.Identity{Tier: tier})
 	}
 	return spares
 }
@@ -98,6 +98,8 @@ func (c *compiler) checkGuard(at fault.Path, g *Guard) action {
 		c.faults.Add(at, "more than one of "+actionNames, "keep one, and write another guard for the rest")
 	case len(g.Limits) > 0:
 		c.checkLimits(at, g.Limits, limits.AnyTier)
+	case g.Require != "":
+		fault.CheckOneOf(&c.faults, at.Field("Require"), g.Require, []Requirement{RequireAccount})
 	}
 	return actions[0]
 }

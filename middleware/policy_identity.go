@@ -3,15 +3,17 @@ package middleware
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
 	"github.com/botbudget/botbudget/middleware/internal/iprange"
+	"github.com/botbudget/botbudget/middleware/internal/users"
 )
 
-func (c *compiler) identitySpec() identify.Spec {
+func (c *compiler) identitySpec(memory *users.Memory) identify.Spec {
 	cfg := &c.cfg
 	spec := identify.Spec{
 		Origins: cfg.Origins, TrustedProxies: cfg.TrustedProxies, InternalTokens: cfg.InternalTokens, ClientIPHeader: cfg.ClientIPHeader,
@@ -22,8 +24,9 @@ func (c *compiler) identitySpec() identify.Spec {
 		Tiers:         c.tierNames(),
 		CheckTier:     c.checkTier,
 	}
-	if cfg.Account != nil {
-		spec.Accounts = accounts{cfg.Account, cfg.AccountByID}
+	c.users = c.compileUsers(memory)
+	if cfg.Account != nil || c.users != nil {
+		spec.Accounts = accounts{cfg.Account, cfg.AccountByID, c.users}
 	}
 	for i, r := range cfg.Resolvers {
 		if c.passes != nil && r.Name == identity.SourceVisitor {
@@ -42,21 +45,49 @@ func (c *compiler) identitySpec() identify.Spec {
 
 func (n Networks) configured() bool { return n.Lookup != nil || len(n.Ranges) > 0 }
 
-// accounts is the application's two ways to find an account, as an [identity.Finder].
+// compileUsers returns nil if the policy has no use for them, or is only being checked.
+func (c *compiler) compileUsers(memory *users.Memory) *users.Users {
+	cfg, faultsBefore := &c.cfg.Accounts, len(c.faults)
+	for i := range cfg.JWT {
+		cfg.JWT[i].Check(&c.faults, fault.At("Accounts", "JWT").Index(i))
+	}
+	for i := range cfg.Lookup {
+		cfg.Lookup[i].Check(&c.faults, fault.At("Accounts", "Lookup").Index(i))
+	}
+	if memory == nil || len(c.faults) > faultsBefore || len(cfg.JWT)+len(cfg.Lookup) == 0 {
+		return nil
+	}
+	return memory.For(cfg.JWT, cfg.Lookup, c.tierNames())
+}
+
+// accounts is the application's ways to find an account, as an [identity.Finder]. Any may be nil.
 type accounts struct {
 	byRequest func(*http.Request) (Account, error)
 	byID      func(string) (Account, error)
+	users     *users.Users
 }
 
-func (a accounts) Resolve(_ context.Context, req identity.Request) (identity.Identity, error) {
-	return identityOf(a.byRequest(req.HTTP))
-}
-
-func (a accounts) Find(id string) (identity.Identity, error) {
-	if a.byID == nil {
-		return identityOf(Account{ID: id}, nil)
+func (a accounts) Resolve(ctx context.Context, req identity.Request) (identity.Identity, error) {
+	if a.byRequest != nil {
+		id, err := identityOf(a.byRequest(req.HTTP))
+		if a.users == nil || !errors.Is(err, identity.ErrNoMatch) {
+			return id, err
+		}
 	}
-	return identityOf(a.byID(id))
+	return a.users.Resolve(ctx, req)
+}
+
+func (a accounts) Find(name string) (identity.Identity, error) {
+	if a.byID != nil {
+		id, err := identityOf(a.byID(name))
+		if a.users == nil || !errors.Is(err, identity.ErrNoMatch) {
+			return id, err
+		}
+	}
+	if a.users == nil {
+		return identityOf(Account{ID: name}, nil)
+	}
+	return a.users.Find(name)
 }
 
 func identityOf(a Account, err error) (identity.Identity, error) {

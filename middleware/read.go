@@ -88,6 +88,9 @@ func (m *Middleware) readCall(p *policy, req *request.Request, caller *identify.
 	if p.mcpPaths == nil {
 		return nil
 	}
+	if call := mcp.Discovery(req.HTTP); call != nil {
+		return call
+	}
 	onPath := p.mcpPaths.Judge(&when.Request{
 		HTTP: req.HTTP, Target: &req.Target, Identity: &caller.Identity,
 		IgnoreStem: req.HTTP.Method != http.MethodPost,
@@ -106,6 +109,9 @@ func (m *Middleware) readCall(p *policy, req *request.Request, caller *identify.
 	// Housekeeping is a privilege, so every reading of the path must agree.
 	if call != nil && onPath != when.Yes {
 		call.Housekeeping = false
+	}
+	if call != nil && call.Continues && call.Flaw == "" {
+		call.Paid = m.redeemRound(p, req, call, caller)
 	}
 	return call
 }

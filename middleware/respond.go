@@ -45,7 +45,15 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 }
 
 func inProtocol(n *refusal.Notice) protocol.Refusal {
-	return protocol.Refusal{Details: n.Problem(), Wait: n.Wait, Unavailable: n.Reason == ReasonLookupFailed}
+	return protocol.Refusal{Details: n.Problem(), Wait: n.Wait, RPCStatus: rpcStatusOf(&n.Cause)}
+}
+
+// rpcStatusOf returns the HTTP status that stands for a refusal's code in gRPC and Connect.
+func rpcStatusOf(cause *refusal.Cause) int {
+	if cause.Reason == ReasonLookupFailed || cause.Reason == ReasonSignIn {
+		return cause.Status()
+	}
+	return http.StatusTooManyRequests
 }
 
 // refusalStatus returns the status that a reader of Respond's answer finds.
@@ -57,14 +65,14 @@ func (a *Admission) refusalStatus() int {
 	case a.request.Call != nil:
 		return protocol.MCPStatus(a.request.Call, status)
 	case a.request.RPC != protocol.NotRPC:
-		return protocol.RPCStatus(a.verdict.refusal.Reason == ReasonLookupFailed)
+		return rpcStatusOf(&a.verdict.refusal.Cause)
 	}
 	return status
 }
 
 func (a *Admission) setRefusalFields(h http.Header, notice *refusal.Notice) advertise.Header {
 	var fields advertise.Fields
-	if notice.Reason != ReasonLookupFailed { // the limits that refused may not be this caller's
+	if notice.Reason != ReasonLookupFailed && notice.Reason != ReasonSignIn { // the limits that refused may not be this caller's
 		fields = a.verdict.receipt.Fields(a.policy.fieldStyle, a.request.Now)
 	}
 	header := advertise.NewHeader(h, fields)
@@ -107,6 +115,8 @@ func (p *policy) accountWouldHelp(cause *refusal.Cause) bool {
 	switch cause.Reason {
 	case ReasonOverCapacity, ReasonTooManyInFlight:
 		return true
+	case ReasonSignIn:
+		return !cause.BadToken
 	case ReasonQuota, ReasonCostTooHigh, ReasonGuardDenied:
 		return cause.Guard == "" || p.sparesAccounts[cause.Guard]
 	}

@@ -86,6 +86,7 @@ type GuardRule struct {
 	// Mode holds for the tiers that have none of their own.
 	Mode         Mode
 	Exempt, Deny bool
+	Require      Requirement
 	Limits       []Limit
 }
 
@@ -97,7 +98,7 @@ func (m *Middleware) Guards() []GuardRule {
 	for _, g := range p.guards {
 		rules = append(rules, GuardRule{
 			Name: g.name, When: g.when.String(), Mode: cmp.Or(g.mode, p.mode),
-			Exempt: g.action == actionExempt, Deny: g.action == actionDeny, Limits: statedLimits(g.limits),
+			Exempt: g.action == actionExempt, Deny: g.action == actionDeny, Require: g.requires, Limits: statedLimits(g.limits),
 		})
 	}
 	return rules

@@ -49,6 +49,8 @@ type scope struct {
 
 	// answered says that the caller was still there when the header was sent.
 	answered bool
+	// redirected says that the answer sends it to another spelling of the same path.
+	redirected bool
 
 	// These are what the handler reports, from any goroutine.
 	failed        atomic.Bool
@@ -167,6 +169,7 @@ func (s *scope) watch(w http.ResponseWriter, req *request.Request) *answer.Write
 func (s *scope) Stamp(h http.Header, status int, start []byte) {
 	s.place.releaseSlot()
 	s.answered = !s.callerLeft()
+	s.redirected = status/100 == 3 && redirectsToItself(&s.request, status, h)
 	s.corsSeen.Learn(&s.request, h, status)
 	// A shared cache would hand a failure to everyone.
 	if s.cacheControl != "" && status == http.StatusOK && !s.failed.Load() && !answer.HasError(start) {

@@ -51,7 +51,7 @@ func screen(on *match, call *mcp.Call, caller *identify.Caller, blockedFor time.
 			return s, why
 		}
 		var denial *refusal.Refusal
-		s, denial = g.act(s)
+		s, denial = g.act(s, caller, call)
 		why = why.Or(denial)
 	}
 	if s.exemptOnTrial && rule.trial && len(on.also) == 0 {

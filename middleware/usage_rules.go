@@ -39,6 +39,9 @@ func (p *policy) denials(caller *identify.Caller) (words []string) {
 		if g.action == actionDeny && g.mayApplyTo(caller) {
 			words = append(words, "guard "+g.name+", which denies")
 		}
+		if g.action == actionRequire && !caller.HasAccount && g.mayApplyTo(caller) {
+			words = append(words, "guard "+g.name+", which requires an account")
+		}
 	}
 	for _, cl := range p.classes {
 		if len(cl.Deny) > 0 && caller.Tier != identity.TierInternal {

@@ -51,6 +51,16 @@ func (c *Clients) Take(addr netip.Addr, now time.Time) bool {
 	return allowance.AllowN(now, 1)
 }
 
+// Return undoes a Take, for work that turned out to be welcome.
+func (c *Clients) Return(addr netip.Addr, now time.Time) {
+	id := c.id(addr)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if allowance := c.clients[id]; allowance != nil {
+		allowance.AllowN(now, -1)
+	}
+}
+
 // Spent reports whether addr has nothing left.
 func (c *Clients) Spent(addr netip.Addr, now time.Time) bool {
 	id := c.id(addr)

@@ -25,3 +25,12 @@ func TestClientsAreBounded(t *testing.T) {
 	}
 	assert.Len(t, c.clients, MaxClients)
 }
+
+func TestWhatIsReturnedCanBeTakenAgain(t *testing.T) {
+	c, addr, now := &Clients{Every: time.Hour, Burst: 1}, netip.MustParseAddr("192.0.2.1"), time.Now()
+	assert.True(t, c.Take(addr, now))
+	c.Return(addr, now)
+	c.Return(addr, now)
+	assert.True(t, c.Take(addr, now))
+	assert.False(t, c.Take(addr, now), "no more than the burst")
+}

@@ -54,7 +54,7 @@ func TestMiddlewareLinksNoOptionalDependency(t *testing.T) {
 	}
 }
 
-func TestOnlyOnePackageImportsJWX(t *testing.T) {
+func TestOnlyKeysAndTokensImportJWX(t *testing.T) {
 	const importers = `{{$p := .ImportPath}}{{range .Imports}}{{if eq (printf "%.26s" .) "github.com/lestrrat-go/jwx"}}{{$p}} {{end}}{{end}}`
-	assert.Equal(t, []string{module + "internal/jwk"}, slices.Compact(goCommand(t, "list", "-f", importers, "./...")))
+	assert.Equal(t, []string{module + "internal/jwk", module + "middleware/internal/users"}, slices.Compact(goCommand(t, "list", "-f", importers, "./...")))
 }

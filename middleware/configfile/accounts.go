@@ -18,6 +18,7 @@ import (
 type accountTable struct {
 	header string
 	keys   []accountKey
+	middleware.Accounts
 }
 
 type accountKey struct {
@@ -30,6 +31,38 @@ func accountTableKeys(t *accountTable) []field {
 	return []field{
 		key("Keys", &t.keys, list(object(accountKeyKeys))),
 		key("Header", &t.header, headerName),
+		key("JWT", &t.JWT, list(object(issuerKeys))),
+		key("Lookup", &t.Lookup, list(object(lookupKeys))),
+	}
+}
+
+func issuerKeys(i *middleware.JWTIssuer) []field {
+	return []field{
+		key("Issuer", &i.Issuer, text),
+		key("Audience", &i.Audience, text),
+		key("JWKSURL", &i.JWKSURL, text).named("jwks_url"),
+		key("TierClaim", &i.TierClaim, text),
+		key("OrgClaim", &i.OrgClaim, text),
+	}
+}
+
+func lookupKeys(l *middleware.AccountLookup) []field {
+	return []field{
+		key("URL", &l.URL, text),
+		key("Headers", &l.Headers, list(text[string])),
+		key("Cookies", &l.Cookies, list(text[string])),
+		key("TTL", &l.TTL, duration),
+		key("Fields", &l.Fields, object(lookupFieldKeys)),
+	}
+}
+
+func lookupFieldKeys(f *middleware.LookupFields) []field {
+	return []field{
+		key("ID", &f.ID, text),
+		key("Tier", &f.Tier, text),
+		key("Org", &f.Org, text),
+		key("Quotas", &f.Quotas, text),
+		key("BillingDay", &f.BillingDay, text),
 	}
 }
 
@@ -49,12 +82,16 @@ func headerName(v value) (string, bool) {
 	return name, ok && (httpguts.ValidHeaderFieldName(name) || v.fail("name one header, such as X-Api-Key"))
 }
 
-// accounts reads the table into a Config.Account, and sets cfg.AccountByID. Limits
+// accounts reads the table into a Config.Account, and sets cfg.AccountByID and cfg.Accounts. Limits
 // may be defined further down the file, so the entries are checked once
 // all of it is read.
 func accounts(cfg *middleware.Config) reader[func(*http.Request) (middleware.Account, error)] {
 	return func(v value) (func(*http.Request) (middleware.Account, error), bool) {
 		table, ok := object(accountTableKeys)(v)
+		cfg.Accounts = table.Accounts
+		if table.keys == nil && len(table.JWT)+len(table.Lookup) > 0 {
+			return nil, ok
+		}
 		at, byID := v.path.Field("Keys"), table.byID()
 		v.d.laterChecks = append(v.d.laterChecks,
 			func() error { return table.check(at, cfg) },

@@ -18,9 +18,9 @@ import (
 	"github.com/botbudget/botbudget/signature"
 )
 
-// Each policy has every key of its release. Beside it is what that release read from it.
+// Each policy has every key that its release added. Beside it is what that release read from it.
 func TestPolicyFilesOfEachReleaseMeanWhatTheyDid(t *testing.T) {
-	for _, release := range []string{"r1", "r2"} {
+	for _, release := range []string{"r1", "r2", "r3"} {
 		cfg, err := Load("testdata/policy-" + release + ".yaml")
 		require.NoError(t, err)
 		r := httptest.NewRequest(http.MethodGet, "/", nil)

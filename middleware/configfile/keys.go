@@ -17,7 +17,7 @@ func configKeys(c *middleware.Config) []field {
 		key("ClientIPHeader", &c.ClientIPHeader, text),
 		key("InternalTokens", &c.InternalTokens, list(secret)),
 		key("VisitorSecrets", &c.VisitorSecrets, list(secret)),
-		key("Account", &c.Account, accounts(c)).named("accounts"),
+		key("Accounts", &c.Account, accounts(c)),
 		key("Signatures", &c.Signatures, object(signatureKeys)),
 		key("Crawlers", &c.Crawlers, object(crawlersKeys)),
 		key("Networks", &c.Networks, networks),
@@ -148,6 +148,7 @@ func guardKeys(g *middleware.Guard) []field {
 		key("When", &g.When, condition()),
 		key("Exempt", &g.Exempt, boolean),
 		key("Deny", &g.Deny, boolean),
+		key("Require", &g.Require, text),
 		key("Limits", &g.Limits, list(object(limitKeys))),
 		key("Mode", &g.Mode, text),
 	}

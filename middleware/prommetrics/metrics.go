@@ -219,6 +219,9 @@ func (x *Metrics) expectGuard(g middleware.GuardRule) {
 		if g.Deny {
 			x.guardSeries(g.Name, outcome, middleware.ReasonGuardDenied, "")
 		}
+		if g.Require != "" {
+			x.guardSeries(g.Name, outcome, middleware.ReasonSignIn, "")
+		}
 		for _, l := range g.Limits {
 			x.guardSeries(g.Name, outcome, middleware.ReasonQuota, l.Name)
 		}

@@ -34,18 +34,19 @@ type terms struct {
 
 // A guardRow is a guard that is in force.
 type guardRow struct {
-	Name   string          `json:"name"`
-	When   string          `json:"when"`
-	Mode   middleware.Mode `json:"mode"`
-	Exempt bool            `json:"exempt,omitempty"`
-	Deny   bool            `json:"deny,omitempty"`
-	Limits limits          `json:"limits,omitempty"`
+	Name    string                 `json:"name"`
+	When    string                 `json:"when"`
+	Mode    middleware.Mode        `json:"mode"`
+	Exempt  bool                   `json:"exempt,omitempty"`
+	Deny    bool                   `json:"deny,omitempty"`
+	Require middleware.Requirement `json:"require,omitempty"`
+	Limits  limits                 `json:"limits,omitempty"`
 }
 
 func guardRows(guards []middleware.GuardRule) []guardRow {
 	rows := []guardRow{}
 	for _, g := range guards {
-		rows = append(rows, guardRow{g.Name, g.When, g.Mode, g.Exempt, g.Deny, limitsOf(g.Limits)})
+		rows = append(rows, guardRow{g.Name, g.When, g.Mode, g.Exempt, g.Deny, g.Require, limitsOf(g.Limits)})
 	}
 	return rows
 }

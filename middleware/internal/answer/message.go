@@ -1,6 +1,9 @@
 package answer
 
-import "github.com/botbudget/botbudget/middleware/internal/answer/internal/jsonscan"
+import (
+	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/answer/internal/jsonscan"
+)
 
 // The members that say how an answer outside MCP went.
 var (
@@ -21,12 +24,25 @@ var (
 var (
 	mcpShape jsonscan.Shape
 
-	mcpMethod  = mcpShape.Member(jsonscan.Root, "method")
-	mcpError   = mcpShape.Member(jsonscan.Root, "error")
-	mcpResult  = mcpShape.Member(jsonscan.Root, "result")
-	mcpIsError = mcpShape.Member(mcpResult, "isError")
-	mcpCost    = mcpShape.Member(mcpShape.Member(mcpResult, "_meta"), "botbudget/cost")
+	mcpMethod = mcpShape.Member(jsonscan.Root, "method")
+	mcpError  = mcpShape.Member(jsonscan.Root, "error")
+	mcpResult = mcpShape.Member(jsonscan.Root, "result")
+	mcpOwn    = outcomeAt(mcpResult)
+
+	mcpResultType = mcpShape.Member(mcpResult, "resultType")
+	mcpTaskID     = mcpShape.Member(mcpResult, "taskId")
+	mcpOldTaskID  = mcpShape.Member(mcpShape.Member(mcpResult, "task"), "taskId")
+	mcpTaskStatus = mcpShape.Member(mcpResult, "status")
+	mcpTaskResult = mcpShape.Member(mcpResult, "result")
+	mcpOfTask     = outcomeAt(mcpTaskResult)
 )
+
+// An outcome is the members of a result that say how a call went.
+type outcome struct{ isError, cost jsonscan.Field }
+
+func outcomeAt(result jsonscan.Field) outcome {
+	return outcome{mcpShape.Member(result, "isError"), mcpShape.Member(mcpShape.Member(result, "_meta"), "botbudget/cost")}
+}
 
 // A message is one JSON object: a body, an event's data or a last frame.
 type message struct {
@@ -69,12 +85,34 @@ func (m *message) judgeResponse(r *Reading) {
 	if m.Value(mcpMethod).Kind == jsonscan.String {
 		return // a notification, or the server's own request
 	}
-	if isError := m.Value(mcpIsError); m.has(mcpError) || isError.Kind == jsonscan.Bool && isError.Filled {
-		r.ErrorBody = true
-	}
-	if cost, ok := m.Value(mcpCost).Ceil(); ok {
+	r.ErrorBody = r.ErrorBody || m.has(mcpError) || m.isTrue(mcpOwn.isError)
+	if cost, ok := m.Value(mcpOwn.cost).Ceil(); ok {
 		r.Cost, r.HasCost = cost, true
 	}
+	if m.has(mcpResult) {
+		r.Sequel, r.Polled = m.sequel(), m.polled()
+	}
+}
+
+func (m *message) sequel() Sequel {
+	resultType := m.Value(mcpResultType)
+	if resultType.Is("task") {
+		return Sequel{Task: m.Value(mcpTaskID).Hash}
+	}
+	return Sequel{Task: m.Value(mcpOldTaskID).Hash, AwaitsInput: resultType.Is("input_required")}
+}
+
+func (m *message) polled() (p TaskEnd) {
+	p.Failed = m.Value(mcpTaskStatus).Is("failed") || m.isTrue(mcpOfTask.isError)
+	p.Ended = p.Failed || m.has(mcpTaskResult)
+	p.Cost, p.HasCost = m.Value(mcpOfTask.cost).Ceil()
+	p.Cost = min(p.Cost, limiter.MaxQuota)
+	return p
+}
+
+func (m *message) isTrue(f jsonscan.Field) bool {
+	v := m.Value(f)
+	return v.Kind == jsonscan.Bool && v.Filled
 }
 
 // has reports whether f is there and not null.

@@ -128,6 +128,17 @@ func (s *scan) feed(p []byte) {
 	}
 }
 
+// sequel returns that of an MCP result which is whole.
+func (s *scan) sequel() Sequel {
+	switch {
+	case s.format == eventStream:
+		return s.events.found.Sequel
+	case s.format == jsonBody && s.body.Complete():
+		return s.body.sequel()
+	}
+	return Sequel{}
+}
+
 // end releases s. The reading has a status only if the body gave one, and the
 // start is empty unless the body was inflated.
 func (s *scan) end() (r Reading, inflated start) {

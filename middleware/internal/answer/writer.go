@@ -29,6 +29,9 @@ type Writer struct {
 	// MCP says that the answer is to an MCP request, and LLM that it is a language model's.
 	// Set them before serving.
 	MCP, LLM bool
+	// OnSequel, if set, is called once before a result with a sequel is written. The client
+	// may go on the moment that it has that.
+	OnSequel func(Sequel)
 
 	format format
 	start  start
@@ -59,8 +62,26 @@ type Reading struct {
 	// Cost is what an MCP result said that it cost, if HasCost.
 	Cost    int64
 	HasCost bool
+	// Sequel is how the call goes on, if it does.
+	Sequel Sequel
+	// Polled is what it says of a task, if the request asked for one's status.
+	Polled TaskEnd
 	// Tokens is nil unless the answer was a language model's.
 	Tokens *tokens.Count
+}
+
+// A Sequel is how an MCP call goes on after its answer. The zero Sequel is none.
+type Sequel struct {
+	// AwaitsInput says that the client is to call again.
+	AwaitsInput bool
+	// Task is the hash of the ID of a task that has begun.
+	Task uint64
+}
+
+// A TaskEnd says whether a task has ended, and how.
+type TaskEnd struct {
+	Ended, Failed, HasCost bool
+	Cost                   int64
 }
 
 // Content describes an answer's body.
@@ -141,14 +162,25 @@ func (w *Writer) Write(p []byte) (int, error) {
 	}
 	w.start.add(p)
 	w.size += int64(len(p))
-	n, err := w.ResponseWriter.Write(p)
 	if w.scan.wantsMore() {
 		w.scan.feed(p)
+		w.tellOfSequel()
 	}
+	n, err := w.ResponseWriter.Write(p)
 	if w.tokens != nil {
 		w.tokens.feed(p)
 	}
 	return n, err
+}
+
+func (w *Writer) tellOfSequel() {
+	if w.OnSequel == nil {
+		return
+	}
+	if sequel := w.scan.sequel(); sequel != (Sequel{}) {
+		w.OnSequel(sequel)
+		w.OnSequel = nil
+	}
 }
 
 // copySize is how much ReadFrom passes through Write at a time.

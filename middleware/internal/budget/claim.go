@@ -90,7 +90,7 @@ func (c *Claim) linesOf(
 		var owners []string
 		if l.Key != nil {
 			var unread error
-			owners, unread = l.Key.Owners(req.Own(), &payer.Identity, &req.Bodies, inherits)
+			owners, unread = l.Key.Owners(req.Own(), req.Call, &payer.Identity, &req.Bodies, inherits)
 			err = cmp.Or(err, unread)
 		}
 		if len(owners) == 0 {

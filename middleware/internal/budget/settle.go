@@ -18,6 +18,8 @@ type Result struct {
 	// Unanswered says that the service gave no answer of its own, so that the
 	// request says nothing of failures.
 	Unanswered bool
+	// Pending says that the call goes on, and has neither succeeded nor failed.
+	Pending bool
 	// Waived gives the whole charge back, whatever each limit counts.
 	Waived bool
 }
@@ -40,7 +42,7 @@ func (m *Meter) Settle(req *request.Request, payer *limits.Payer, r *Receipt, re
 	if len(r.unchecked) > 0 && res.Tokens > 0 {
 		use = use.Plus(m.chargeAfterwards(req, payer, r, r.unchecked, &res))
 	}
-	if r.countsRetry() {
+	if r.countsRetry() && !res.Pending {
 		m.recordAnswer(req, r, &res)
 	}
 	return use
@@ -130,4 +132,31 @@ func (m *Meter) adjust(req *request.Request, book ledger.Book, a adjustment) Sto
 	}
 	reply := m.Ledger.Adjust(req.HTTP.Context(), book, m.Now(), a.buckets, a.watchers)
 	return StoreUse{Latency: reply.Latency, Degraded: reply.Book == ledger.Nowhere}
+}
+
+// Conclude tells the retry budget how a call that was left pending has ended. req is its
+// first request.
+func (m *Meter) Conclude(req *request.Request, caller string, rule *RetryRule, answer retrybudget.Answer) {
+	now := m.Now()
+	attempt := m.Retries.Classify(caller, &req.Retry, now)
+	m.Retries.Served(&attempt, &req.Retry, answer, rule.Ratio, now)
+}
+
+// Reprice makes cost the price of a claim that was settled earlier: at a reported cost, or at
+// its own if that is nil.
+func (m *Meter) Reprice(req *request.Request, payer *limits.Payer, claim Claim, reported *int64, cost int64) StoreUse {
+	var a adjustment
+	all := claim.enforced.with(claim.trial)
+	for i := range all {
+		if l := &all[i]; l.Unit == limits.UnitCost {
+			var b limiter.Bucket
+			l.Describe(&b, payer, m.Ledger.Bills)
+			b.Cost = cost - l.Reserved
+			if reported != nil {
+				b.Cost = cost - *reported
+			}
+			m.add(&a, l, payer, &b)
+		}
+	}
+	return m.adjust(req, ledger.Primary, a)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/iprange"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/middleware/internal/request"
+	"github.com/botbudget/botbudget/middleware/internal/users"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -32,6 +33,7 @@ type Lookups struct {
 	Directories *directory.Cache
 	Ranges      *iprange.Lists
 	Crawlers    *crawler.Checker
+	Users       *users.Memory
 
 	log *slog.Logger
 	// Requests can cause these warnings, so each kind is paced.
@@ -47,6 +49,7 @@ func NewLookups(cfg directory.CacheConfig, rangeClient *http.Client) *Lookups {
 		Directories:    directory.NewCache(cfg),
 		Ranges:         ranges,
 		Crawlers:       crawler.NewChecker(crawler.CheckerConfig{DNS: cfg.DNS, Ranges: ranges, Logger: cfg.Logger}),
+		Users:          users.NewMemory(cfg.RootCAs, cfg.DNS, cfg.Logger),
 		log:            cfg.Logger,
 		resolverErrors: rate.Sometimes{Interval: 10 * time.Second},
 	}
@@ -56,6 +59,7 @@ func NewLookups(cfg directory.CacheConfig, rangeClient *http.Client) *Lookups {
 func (l *Lookups) Close() error {
 	l.Crawlers.Close()
 	l.Ranges.Close()
+	l.Users.Close()
 	return l.Directories.Close()
 }
 

@@ -37,7 +37,7 @@ func TestValuesThatSwellAreRefusedInEverySource(t *testing.T) {
 			"form:a":   request("", multipartType, formPart("name=a", value)+"--b--"),
 			"json:a":   request("", "", `{"a":["`+value[:len(value)/6*3]+`","`+value[len(value)/6*3:]+`"]}`),
 		} {
-			_, err := compile(t, by).Owners(r, &identity.Identity{}, newLeases(), heir)
+			_, err := compile(t, by).Owners(r, nil, &identity.Identity{}, newLeases(), heir)
 			require.ErrorIs(t, err, ErrTooWide, by)
 		}
 	}
@@ -54,7 +54,7 @@ func TestNamesThatSwellAreNeitherNormalisedNorRefused(t *testing.T) {
 		swelling + "=x&ｅmail" + strings.Repeat("］", 1000) + "=ann",
 		`{"` + swelling + `":1,"bio":"` + swelling[:3000] + `","email":"ann"}`,
 	} {
-		owners, err := compile(t, "form:email").Owners(request("", "", content), &identity.Identity{}, newLeases(), heir)
+		owners, err := compile(t, "form:email").Owners(request("", "", content), nil, &identity.Identity{}, newLeases(), heir)
 		require.NoError(t, err)
 		require.Equal(t, ownerFor(t, "form:email", "ann"), owners)
 	}

@@ -18,7 +18,9 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/bodypool"
+	"github.com/botbudget/botbudget/middleware/internal/body"
 	"github.com/botbudget/botbudget/middleware/internal/fault"
+	"github.com/botbudget/botbudget/middleware/internal/mcp"
 )
 
 const (
@@ -50,14 +52,15 @@ var (
 type source string
 
 const (
-	fromAddr   source = "addr"
-	fromOrg    source = "org"
-	fromHeader source = "header"
-	fromQuery  source = "query"
-	fromCookie source = "cookie"
-	fromForm   source = "form"
-	fromJSON   source = "json"
-	fromFunc   source = "func"
+	fromAddr    source = "addr"
+	fromOrg     source = "org"
+	fromRequest source = "request"
+	fromHeader  source = "header"
+	fromQuery   source = "query"
+	fromCookie  source = "cookie"
+	fromForm    source = "form"
+	fromJSON    source = "json"
+	fromFunc    source = "func"
 )
 
 type part struct {
@@ -119,7 +122,7 @@ func parsePart(text string) (p part, remedy string) {
 	kind, name, named := strings.Cut(text, ":")
 	p = part{source: source(kind), label: text}
 	switch p.source {
-	case fromAddr, fromOrg:
+	case fromAddr, fromOrg, fromRequest:
 		if named {
 			return p, "write " + fault.Text(kind) + " alone"
 		}
@@ -127,7 +130,7 @@ func parsePart(text string) (p part, remedy string) {
 		p.name, remedy = parseNames(p.source, name)
 		return p, remedy
 	default:
-		return p, `use "addr", "org", "header:NAME", "query:NAME", "cookie:NAME", "form:NAME" or "json:NAME"`
+		return p, `use "addr", "org", "request", "header:NAME", "query:NAME", "cookie:NAME", "form:NAME" or "json:NAME"`
 	}
 	return p, ""
 }
@@ -157,6 +160,9 @@ func parseNames(from source, list string) (plain, remedy string) {
 // IsChosenByCaller reports whether a member of a limit's By is a value that callers send.
 func IsChosenByCaller(by string) bool { return source(by) != fromAddr && source(by) != fromOrg }
 
+// NamesRequest reports whether a limit's By counts the times that a caller asks for the same.
+func NamesRequest(by []string) bool { return slices.Contains(by, string(fromRequest)) }
+
 // String names the parts, as in "addr and form:email". It holds no value.
 func (k *Key) String() string { return k.label }
 
@@ -164,18 +170,20 @@ func (k *Key) String() string { return k.label }
 type Inherits func(folded, id string) bool
 
 // Owners returns the owners of the buckets to charge, or nil if the request lacks
-// a value. r must be the middleware's own copy; see [body.Peek]. The errors are
+// a value. r must be the middleware's own copy; see [body.Peek]. call is nil outside MCP. The errors are
 // those of body.Peek for size and room, ErrTooManyValues, ErrTooWide and ErrUnreadable.
 //
 // The body is left unread if a part that does not need it has no value. Otherwise
 // no Content-Type excuses a large one, since handlers often ignore that field.
-func (k *Key) Owners(r *http.Request, id *identity.Identity, leases *bodypool.Leases, inherits Inherits) ([]string, error) {
+func (k *Key) Owners(
+	r *http.Request, call *mcp.Call, id *identity.Identity, leases *bodypool.Leases, inherits Inherits,
+) ([]string, error) {
 	byPart := make([][]string, 0, maxParts+1)
 	combinations := 1
 	for _, p := range k.parts {
 		var found values
 		for name := range strings.SplitSeq(p.name, "|") {
-			if err := k.read(&found, part{source: p.source, name: name}, r, id, leases, inherits); err != nil {
+			if err := k.read(&found, part{source: p.source, name: name}, r, call, id, leases, inherits); err != nil {
 				return nil, err
 			}
 		}
@@ -217,14 +225,14 @@ func (k *Key) OwnerOf(id *identity.Identity, inherits Inherits) string {
 	if slices.ContainsFunc(k.parts, func(p part) bool { return p.source != fromAddr && p.source != fromOrg }) {
 		return ""
 	}
-	if owners, err := k.Owners(nil, id, nil, inherits); err == nil && len(owners) == 1 {
+	if owners, err := k.Owners(nil, nil, id, nil, inherits); err == nil && len(owners) == 1 {
 		return owners[0]
 	}
 	return ""
 }
 
 func (k *Key) read(
-	found *values, p part, r *http.Request, id *identity.Identity, leases *bodypool.Leases, inherits Inherits,
+	found *values, p part, r *http.Request, call *mcp.Call, id *identity.Identity, leases *bodypool.Leases, inherits Inherits,
 ) error {
 	switch p.source {
 	case fromAddr:
@@ -239,6 +247,8 @@ func (k *Key) read(
 		} else {
 			found.add(value)
 		}
+	case fromRequest:
+		found.texts = []string{whatIsAsked(r, call, id.Caller, leases)}
 	case fromHeader:
 		found.addHeader(r, p.name)
 	case fromCookie:
@@ -252,6 +262,18 @@ func (k *Key) read(
 		return found.addBody(r, p, leases)
 	}
 	return nil
+}
+
+// whatIsAsked is the same for one caller's identical requests. Outside MCP, a body is known by
+// its length and its first MaxBody bytes.
+func whatIsAsked(r *http.Request, call *mcp.Call, caller string, leases *bodypool.Leases) string {
+	text := appendTexts(make([]byte, 0, 128), caller, r.Method, r.Host, r.URL.Path, r.URL.RawQuery)
+	if call != nil {
+		return string(binary.AppendUvarint(appendTexts(text, call.Operation), call.Arguments))
+	}
+	start, _ := body.Start(r, MaxBody, leases)
+	sum := sha256.Sum256(start)
+	return string(binary.AppendVarint(append(text, sum[:]...), r.ContentLength))
 }
 
 // isVouched reports whether a func's value is one of the caller's own IDs. Any other may

@@ -51,7 +51,7 @@ func ownerFor(t testing.TB, by, value string) []string {
 	require.NoError(t, err)
 	r := request(name+"="+url.QueryEscape(value), name+": "+value, string(doc))
 	r.Header.Set("Cookie", name+"="+url.QueryEscape(value))
-	owners, err := k.Owners(r, &identity.Identity{}, newLeases(), heir)
+	owners, err := k.Owners(r, nil, &identity.Identity{}, newLeases(), heir)
 	require.NoError(t, err)
 	return owners
 }
@@ -94,7 +94,7 @@ var spellings = []struct{ by, query, field, body string }{
 func TestEverySpellingIsCharged(t *testing.T) {
 	for i, c := range spellings {
 		r := request(c.query, c.field, c.body)
-		owners, err := compile(t, c.by).Owners(r, &identity.Identity{}, newLeases(), heir)
+		owners, err := compile(t, c.by).Owners(r, nil, &identity.Identity{}, newLeases(), heir)
 		require.NoError(t, err, i)
 		require.Contains(t, owners, ownerFor(t, c.by, "ann")[0], i)
 		require.NotContains(t, owners, ownerFor(t, c.by, "cy")[0], i)
@@ -124,7 +124,7 @@ func TestRequestsWithoutOwners(t *testing.T) {
 		{multipartType, "--b--\r\n" + formPart("name=email", "ann") + "--b--", ErrUnreadable},
 		{multipartType, formPart("name=email\r\nContent-Transfer-Encoding: base64", "YW5u") + "--b--", ErrUnreadable},
 	} {
-		owners, err := compile(t, "form:email").Owners(request("", c.field, c.body), &identity.Identity{}, newLeases(), heir)
+		owners, err := compile(t, "form:email").Owners(request("", c.field, c.body), nil, &identity.Identity{}, newLeases(), heir)
 		require.Equal(t, c.want, err, i)
 		require.Nil(t, owners, i)
 	}
@@ -132,14 +132,14 @@ func TestRequestsWithoutOwners(t *testing.T) {
 
 func TestPartsTogether(t *testing.T) {
 	k, id := compile(t, "query:a", "query:b"), &identity.Identity{}
-	owners, err := k.Owners(request("a=1&a=12&b=23&b=3", "", ""), id, newLeases(), heir)
+	owners, err := k.Owners(request("a=1&a=12&b=23&b=3", "", ""), nil, id, newLeases(), heir)
 	require.NoError(t, err)
 	require.Len(t, owners, 4)
 	require.NotEqual(t, owners[0], owners[3], "1 with 23 is not 12 with 3")
-	_, err = k.Owners(request("a=1&a=2&b=1&b=2&b=3", "", ""), id, newLeases(), heir)
+	_, err = k.Owners(request("a=1&a=2&b=1&b=2&b=3", "", ""), nil, id, newLeases(), heir)
 	require.ErrorIs(t, err, ErrTooManyValues)
 
-	owners, err = compile(t, "form:a", "org").Owners(request("", "", strings.Repeat("x", MaxBody+1)), id, newLeases(), heir)
+	owners, err = compile(t, "form:a", "org").Owners(request("", "", strings.Repeat("x", MaxBody+1)), nil, id, newLeases(), heir)
 	require.NoError(t, err, "without an org the body cannot matter")
 	require.Nil(t, owners)
 
@@ -171,7 +171,7 @@ func FuzzOwners(f *testing.F) {
 		var doc struct{ Email string }
 		_ = json.NewDecoder(strings.NewReader(content)).Decode(&doc)
 		for by, read := range map[string]string{"json:email": doc.Email, "form:email": request(query, field, content).FormValue("email")} {
-			owners, err := compile(t, by).Owners(request(query, field, content), &identity.Identity{}, newLeases(), heir)
+			owners, err := compile(t, by).Owners(request(query, field, content), nil, &identity.Identity{}, newLeases(), heir)
 			if err == nil && len(read) < 1000 {
 				require.LessOrEqual(t, len(owners), MaxOwners)
 				require.Subset(t, owners, ownerFor(t, by, read))
@@ -183,7 +183,7 @@ func FuzzOwners(f *testing.F) {
 // Stores hold buckets under these names, so they must outlast a release.
 func TestOwnersKeepTheirNames(t *testing.T) {
 	r := request("a=1&a=2&b=X+%20y&b=z", "", "")
-	owners, err := compile(t, "query:b", "org", "query:a").Owners(r, &identity.Identity{Org: "Acme"}, newLeases(), heir)
+	owners, err := compile(t, "query:b", "org", "query:a").Owners(r, nil, &identity.Identity{Org: "Acme"}, newLeases(), heir)
 	require.NoError(t, err)
 	require.Equal(t, []string{
 		"*by:KheTExQVZJS2BgkKGcFrfkyR", "*by:O7fWJ_aYYd9IDEEnBNeB1C_P",

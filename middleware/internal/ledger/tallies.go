@@ -164,7 +164,7 @@ func (ts *tallies) spend(now time.Time, buckets []limiter.Bucket, watchers []Wat
 	defer ts.mu.Unlock()
 	for i := range buckets {
 		b := &buckets[i]
-		if !isBilled(b) {
+		if !isBilled(b) || b.Cost < 0 { // a refund is not numbered, and so not sent again
 			continue
 		}
 		t := ts.of(b, now)

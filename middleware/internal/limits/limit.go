@@ -57,6 +57,9 @@ type Limit struct {
 // Copy returns a copy of l that shares no memory with it, and has its defaults filled in.
 func Copy(l Limit) Limit {
 	l.Per = cmp.Or(l.Per, PerCaller)
+	if keyed.NamesRequest(l.By) {
+		l.Unit = cmp.Or(l.Unit, UnitRequests) // it counts repetitions, whatever each costs
+	}
 	l.Unit = cmp.Or(l.Unit, UnitCost)
 	l.By = slices.Clone(l.By)
 	l.Statuses = slices.Clone(l.Statuses)

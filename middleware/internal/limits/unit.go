@@ -51,9 +51,9 @@ func (l *Line) isSlight() bool {
 type Outcome struct {
 	Status int
 	Failed bool
-	// Unreached says that the service never saw the request.
-	Unreached bool
-	Cost      int64
+	// Unserved says that the service never saw the request, or asked for it again.
+	Unserved bool
+	Cost     int64
 	// Reported says that the handler stated Cost, which then holds on every route.
 	Reported bool
 	Tokens   int64
@@ -62,7 +62,7 @@ type Outcome struct {
 // Owed returns what the request has cost the line.
 func (l *Line) Owed(o *Outcome) int64 {
 	serviceFailed := o.Status >= http.StatusInternalServerError
-	unbilled := o.Unreached || serviceFailed && !o.Reported
+	unbilled := o.Unserved || serviceFailed && !o.Reported
 	switch {
 	case l.Unit == UnitTokens:
 		return o.Tokens

@@ -8,12 +8,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"hash/maphash"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/botbudget/botbudget/internal/bodypool"
 	"github.com/botbudget/botbudget/middleware/internal/body"
@@ -31,12 +32,24 @@ type Call struct {
 	// Operation is the JSON-RPC method, with a colon and the name of a tool or a
 	// prompt. It is empty for a request without a method.
 	Operation string
-	// Arguments is the same for two calls that ask for the same, in one process.
+	// Arguments is the same for two calls that ask for the same, and for each round of one call.
 	Arguments uint64
 	// ID is the request's id as JSON, or empty if it has none that can be trusted.
 	ID string
 	// Housekeeping reports a request that only keeps a session going.
 	Housekeeping bool
+	// discovery marks a request for OAuth's metadata.
+	discovery bool
+	// AnsweredElsewhere says that the client is on the older transport, and reads results only
+	// from its event stream.
+	AnsweredElsewhere bool
+	// WantsTask says that the client expects a task in place of the result.
+	WantsTask bool
+	// Task is the hash of the ID of the task that is polled, or zero.
+	Task uint64
+	// Continues says that the request claims to be a later round of a call. Paid is for the
+	// middleware to set, if that is so.
+	Continues, Paid bool
 	// Flaw says why the request has no one reading. TooLarge is one such reason.
 	Flaw     string
 	TooLarge bool
@@ -46,13 +59,19 @@ type Call struct {
 
 const toolCall, promptCall = "tools/call", "prompts/get"
 
+// The operations that poll a task.
+const (
+	TaskStatus = "tasks/get"
+	TaskResult = "tasks/result"
+)
+
 // CallsTool reports whether the answer goes to a model.
 func (c *Call) CallsTool() bool { return strings.HasPrefix(c.Operation, toolCall+":") }
 
 var housekeeping = []string{
 	"initialize", "server/discover", "ping", "logging/setLevel",
 	"tools/list", "prompts/list", "resources/list", "resources/templates/list", "tasks/list", "tasks/cancel",
-	"subscriptions/listen", "resources/unsubscribe",
+	TaskStatus, TaskResult, "tasks/update", "subscriptions/listen", "resources/unsubscribe",
 }
 
 // Read returns nil for a request that is not part of MCP. r must be the middleware's own
@@ -79,7 +98,7 @@ func Read(r *http.Request, leases *bodypool.Leases) *Call {
 	case !isPlainUTF8(r.Header):
 		return &Call{Flaw: "The body must be UTF-8, and not compressed."}
 	}
-	c := new(Call)
+	c := &Call{AnsweredElsewhere: isOlderTransport(r)}
 	c.Flaw = c.parse(text)
 	if c.Flaw != "" {
 		c.Operation, c.Housekeeping = "", false
@@ -87,9 +106,18 @@ func Read(r *http.Request, leases *bodypool.Leases) *Call {
 	return c
 }
 
+// isOlderTransport goes by the session in the URL that an HTTP+SSE server hands out.
+func isOlderTransport(r *http.Request) bool {
+	return strings.Contains(strings.ToLower(r.URL.RawQuery), "session") && !acceptsStream(r)
+}
+
+func acceptsStream(r *http.Request) bool {
+	return strings.Contains(strings.Join(r.Header["Accept"], ","), "text/event-stream")
+}
+
 // bodiless takes a GET that asks for no stream to be for a page.
 func bodiless(r *http.Request) *Call {
-	if r.Method == http.MethodDelete || strings.Contains(strings.Join(r.Header["Accept"], ","), "text/event-stream") {
+	if r.Method == http.MethodDelete || acceptsStream(r) {
 		return &Call{Housekeeping: true}
 	}
 	return nil
@@ -140,9 +168,11 @@ func (c *Call) parse(text []byte) (flaw string) {
 	if !ok || strings.Contains(c.Operation, ":") {
 		return "The method must be plain text of 1 to 256 bytes, without a colon."
 	}
-	isNotification := id == nil && strings.HasPrefix(c.Operation, "notifications/")
-	c.Housekeeping = isNotification || slices.Contains(housekeeping, c.Operation)
-	c.Arguments = hashParams(params)
+	c.Housekeeping = id == nil && isNotification(c.Operation) || slices.Contains(housekeeping, c.Operation)
+	c.readParams(params)
+	if c.Operation == TaskStatus || c.Operation == TaskResult {
+		return c.readTask(params)
+	}
 	if !strings.EqualFold(c.Operation, toolCall) && !strings.EqualFold(c.Operation, promptCall) {
 		return ""
 	}
@@ -155,6 +185,20 @@ func (c *Call) parse(text []byte) (flaw string) {
 		return "The params must have a name, in plain text of 1 to 256 bytes."
 	}
 	c.Operation += ":" + called
+	return ""
+}
+
+func isNotification(method string) bool { return strings.HasPrefix(method, "notifications/") }
+
+// readTask keeps a caller from getting a result, with its cost, under an ID that is not seen here.
+func (c *Call) readTask(params value) (flaw string) {
+	members, unique := pick(params, "taskId", "taskid")
+	if !unique || members[1] != nil {
+		return "The params repeat the taskId, or spell it in another way."
+	}
+	if id := members[0]; id != nil {
+		c.Task, _ = id.hash()
+	}
 	return ""
 }
 
@@ -214,18 +258,27 @@ func looseName(name []byte) []byte {
 	}, name)
 }
 
-var seed = maphash.MakeSeed()
-
-// hashParams leaves out _meta, which differs from call to call. It is never zero.
-func hashParams(params value) (sum uint64) {
+// readParams leaves out of Arguments what differs between calls, or rounds, that ask for the
+// same. Arguments is never zero.
+func (c *Call) readParams(params value) {
 	if !params.isObject() {
-		return maphash.Bytes(seed, params) | 1
+		c.Arguments = xxhash.Sum64(params) | 1
+		return
 	}
 	for key, member := range params.members() {
-		if name := key.text(); string(name) != "_meta" && string(member) != "{}" {
+		switch name := key.text(); string(name) {
+		case "_meta":
+		case "inputResponses", "requestState":
+			c.Continues = true
+		case "task":
+			c.WantsTask = member.isObject()
+		default:
+			if string(member) == "{}" {
+				continue
+			}
 			hash, _ := member.hash()
-			sum += mix(maphash.Bytes(seed, name), hash)
+			c.Arguments += mix(xxhash.Sum64(name), hash)
 		}
 	}
-	return sum | 1
+	c.Arguments |= 1
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/botbudget/botbudget/internal/bodypool"
+	"github.com/botbudget/botbudget/internal/decisionlog"
 )
 
 func post(text string) *http.Request {
@@ -82,9 +83,9 @@ func TestArgumentsIgnoreOnlyTheirSpelling(t *testing.T) {
 	}
 	first := hash(`"arguments":{"q":"x","in":[1,2]}`)
 	assert.Equal(t, first, hash(`"_meta":{"progressToken":9},"arguments": { "in":[1, 2], "q":"\u0078" }`))
+	assert.Equal(t, first, hash(`"arguments":{"q":"x","in":[1,2]},"inputResponses":{"a":1}`), "a later round")
 	for _, other := range []string{
 		`"arguments":{"q":"x","in":[2,1]}`, `"arguments":{"q":"x","in":["1",2]}`, `"arguments":{"in":"x","q":[1,2]}`,
-		`"arguments":{"q":"x","in":[1,2]},"inputResponses":{"a":1}`,
 	} {
 		assert.NotEqual(t, first, hash(other), other)
 	}
@@ -123,3 +124,10 @@ func FuzzRead(f *testing.F) {
 }
 
 func newLeases() *bodypool.Leases { return &bodypool.Leases{Pool: new(bodypool.Pool)} }
+
+func TestTheLogKeepsThatARoundWasPaidFor(t *testing.T) {
+	for _, c := range []Call{{Operation: "tools/call:a", Paid: true}, {Operation: "tools/call:a"}, {Operation: "ping", Housekeeping: true}} {
+		c.Arguments = 1
+		assert.Equal(t, &c, FromLog(&decisionlog.Facts{Call: c.Logged(), Operation: c.Operation}))
+	}
+}

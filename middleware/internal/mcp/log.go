@@ -1,6 +1,10 @@
 package mcp
 
-import "github.com/botbudget/botbudget/internal/decisionlog"
+import (
+	"slices"
+
+	"github.com/botbudget/botbudget/internal/decisionlog"
+)
 
 // Logged returns the decision log's word for the call.
 func (c *Call) Logged() string {
@@ -9,7 +13,7 @@ func (c *Call) Logged() string {
 		return decisionlog.CallTooLarge
 	case c.Flaw != "":
 		return decisionlog.CallAmbiguous
-	case c.Housekeeping:
+	case c.Housekeeping, c.Paid:
 		return decisionlog.CallHousekeeping
 	}
 	return decisionlog.CallMCP
@@ -26,10 +30,12 @@ func FromLog(facts *decisionlog.Facts) *Call {
 		return &Call{Flaw: flaw}
 	case decisionlog.CallMCP, decisionlog.CallHousekeeping:
 		const longestOperation = 2*maxName + len(":")
-		return &Call{
-			Operation: facts.Operation[:min(len(facts.Operation), longestOperation)],
-			Arguments: 1, Housekeeping: facts.Call == decisionlog.CallHousekeeping,
+		c := &Call{Operation: facts.Operation[:min(len(facts.Operation), longestOperation)], Arguments: 1}
+		if facts.Call == decisionlog.CallHousekeeping {
+			c.Housekeeping = c.Operation == "" || isNotification(c.Operation) || slices.Contains(housekeeping, c.Operation)
+			c.Paid = !c.Housekeeping // a later round of a call
 		}
+		return c
 	}
 	return nil
 }

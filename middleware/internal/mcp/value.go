@@ -2,9 +2,11 @@ package mcp
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
-	"hash/maphash"
 	"iter"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // A value is JSON that [json.Valid] has passed, from the first byte of one value.
@@ -84,15 +86,15 @@ func (v value) text() []byte {
 	return []byte(s)
 }
 
-// hash is the same for values that differ in spacing, escapes or the order of members.
+// hash is the same on every replica, and for values that differ in spacing, escapes or the order of members.
 // It reads the first value once, and returns what follows it as cut does.
 func (v value) hash() (sum uint64, rest value) {
 	if v[0] != '{' && v[0] != '[' {
 		scalar, rest := v.cut()
 		if scalar[0] != '"' {
-			return ^maphash.Bytes(seed, scalar), rest
+			return ^xxhash.Sum64(scalar), rest
 		}
-		return maphash.Bytes(seed, scalar.text()), rest
+		return xxhash.Sum64(scalar.text()), rest
 	}
 	sum = uint64(v[0])
 	for rest = trimSpace(v[1:]); rest[0] != '}' && rest[0] != ']'; {
@@ -108,4 +110,9 @@ func (v value) hash() (sum uint64, rest value) {
 	return sum, trimSpace(rest[1:])
 }
 
-func mix(a, b uint64) uint64 { return maphash.Comparable(seed, [2]uint64{a, b}) }
+func mix(a, b uint64) uint64 {
+	var both [16]byte
+	binary.LittleEndian.PutUint64(both[:], a)
+	binary.LittleEndian.PutUint64(both[8:], b)
+	return xxhash.Sum64(both[:])
+}

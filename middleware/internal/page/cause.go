@@ -10,6 +10,7 @@ type cause uint8
 
 const (
 	denied cause = iota
+	signedOut
 	busy
 	lookupFailed
 	blockedByOperator
@@ -28,8 +29,9 @@ const (
 )
 
 var wordsFor = [...]struct{ title, message string }{
-	denied: {"This page is not available to you", "The site's rules do not allow this request."},
-	busy:   {"This site is busy", "It has more requests than it can serve just now."},
+	denied:    {"This page is not available to you", "The site's rules do not allow this request."},
+	signedOut: {"Please sign in", "This page is for people who are signed in to the site."},
+	busy:      {"This site is busy", "It has more requests than it can serve just now."},
 	lookupFailed: {"This site has a problem",
 		"It could not look up your account just now. The fault is the site's, not yours."},
 	blockedByOperator: {"You are blocked", "The people who run this site have blocked you, or your network, for a time."},
@@ -54,6 +56,8 @@ func causeOf(n *refusal.Notice) cause {
 	switch n.Reason {
 	case refusal.Quota:
 		return causeOfQuota(n)
+	case refusal.SignIn:
+		return signedOut
 	case refusal.OverCapacity:
 		return busy
 	case refusal.LookupFailed:

@@ -39,21 +39,22 @@ type rpcError struct {
 	Data    problem.Details `json:"data"`
 }
 
-// MCPStatus returns the HTTP status of a call's refusal. Clients read the body only
-// of a 200, and a call without an id has nobody waiting to read one.
+// MCPStatus returns the HTTP status of a call's refusal. Clients read the body only of a 200,
+// but sign in only after a 401. Without an id or on the older transport, none reads a body.
 func MCPStatus(call *mcp.Call, status int) int {
-	if call.ID != "" {
-		return http.StatusOK
+	if call.ID == "" || call.AnsweredElsewhere || status == http.StatusUnauthorized {
+		return status
 	}
-	return status
+	return http.StatusOK
 }
 
 // RefuseMCP answers a tool call with a failed result, which the model reads, and any
-// other call with an error.
+// other call with an error. So it does one that expects a task.
 func RefuseMCP(w http.ResponseWriter, call *mcp.Call, why Refusal) {
 	res := response{Version: "2.0", ID: json.RawMessage(cmp.Or(call.ID, "null"))}
+	status := MCPStatus(call, why.Status)
 	switch {
-	case call.CallsTool() && call.ID != "":
+	case call.CallsTool() && !call.WantsTask && status == http.StatusOK:
 		res.Result = &toolResult{Type: "complete", IsError: true, Content: []content{{"text", why.Error.Message}}}
 		res.Result.Meta.Problem = why.Details
 	case call.Flaw != "":
@@ -61,5 +62,5 @@ func RefuseMCP(w http.ResponseWriter, call *mcp.Call, why Refusal) {
 	default:
 		res.Error = &rpcError{why.Status, why.Error.Message, why.Details}
 	}
-	write(w, MCPStatus(call, why.Status), "application/json", marshal(res))
+	write(w, status, "application/json", marshal(res))
 }

@@ -18,8 +18,8 @@ type Refusal struct {
 	problem.Details
 	// Wait is zero if waiting will not help.
 	Wait time.Duration
-	// Unavailable says that the service is at fault, and no budget.
-	Unavailable bool
+	// RPCStatus stands for its code in gRPC and Connect: 401, 429 or 503.
+	RPCStatus int
 }
 
 // An RPC is a protocol of the gRPC family.

@@ -20,18 +20,13 @@ const (
 
 // code returns the refusal's in gRPC, and its name in Connect.
 func (r *Refusal) code() (code int64, name string) {
-	if r.Unavailable {
+	switch r.RPCStatus {
+	case http.StatusServiceUnavailable:
 		return 14, "unavailable"
+	case http.StatusUnauthorized:
+		return 16, "unauthenticated"
 	}
 	return 8, "resource_exhausted"
-}
-
-// RPCStatus returns the HTTP status that an RPC's refusal stands for.
-func RPCStatus(unavailable bool) int {
-	if unavailable {
-		return http.StatusServiceUnavailable
-	}
-	return http.StatusTooManyRequests
 }
 
 // Refuse answers r with a code, the words and the wait.
@@ -57,7 +52,7 @@ func (p RPC) Refuse(w http.ResponseWriter, r *http.Request, why Refusal) {
 	case connectStream:
 		write(w, http.StatusOK, contentType, frame(connectEndFlag, marshal(connectEnd{why.connectError()})))
 	default:
-		write(w, RPCStatus(why.Unavailable), "application/json", marshal(why.connectError()))
+		write(w, why.RPCStatus, "application/json", marshal(why.connectError()))
 	}
 }
 

@@ -69,9 +69,20 @@ func (n *Notice) SetFields(h *advertise.Header) {
 	if !n.worthWaiting() {
 		h.Set("X-Should-Retry", "false")
 	}
+	if n.Reason == SignIn {
+		h.Set("Www-Authenticate", n.challenge())
+	}
 	if n.SigningHelps {
 		h.Set("Accept-Signature", acceptSignature)
 	}
+}
+
+// challenge names no metadata, so that clients look for it at each of its well-known places.
+func (n *Notice) challenge() string {
+	if n.BadToken {
+		return `Bearer error="invalid_token"`
+	}
+	return `Bearer realm="` + n.Guard + `"`
 }
 
 // Problem returns the refusal as an RFC 9457 problem.
@@ -125,6 +136,8 @@ func (n *Notice) axis() string {
 		return "kind"
 	case GuardDenied:
 		return "guard"
+	case SignIn:
+		return "account"
 	case TooLarge, Ambiguous:
 		return "request"
 	case OverCapacity:

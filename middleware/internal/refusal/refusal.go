@@ -21,6 +21,7 @@ const (
 	Retry           Reason = "retry-budget-exceeded"
 	KindDenied      Reason = "kind-denied"
 	GuardDenied     Reason = "denied"
+	SignIn          Reason = "sign-in-required"
 	TooLarge        Reason = "body-too-large"
 	Ambiguous       Reason = "ambiguous-request"
 	OverCapacity    Reason = "over-capacity"
@@ -51,6 +52,8 @@ type Cause struct {
 	Violated string
 	// Flaw says why the request could not be read, if that is the cause.
 	Flaw string
+	// BadToken says that the request has a bearer token which makes no account.
+	BadToken bool
 }
 
 // Enforced reports whether r is a refusal that is carried out.
@@ -83,6 +86,8 @@ func (c *Cause) Status() int {
 	switch c.Reason {
 	case KindDenied, GuardDenied:
 		return http.StatusForbidden
+	case SignIn:
+		return http.StatusUnauthorized
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
 	case Ambiguous:

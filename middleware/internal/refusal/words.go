@@ -7,6 +7,7 @@ import (
 
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
+	"github.com/botbudget/botbudget/middleware/internal/keyed"
 	"github.com/botbudget/botbudget/middleware/internal/limits"
 	"github.com/botbudget/botbudget/retrybudget"
 )
@@ -21,6 +22,8 @@ func (n *Notice) detail() string {
 		return "The " + n.Route + " routes are closed to callers of the kinds " + n.ClosedTo + "."
 	case GuardDenied:
 		return "The " + n.Guard + " rule denies this request."
+	case SignIn:
+		return "The service must know your account to serve this request."
 	case OverCapacity:
 		return "The service works on a limited number of requests at once, and serves callers that it knows first."
 	case LookupFailed:
@@ -120,6 +123,11 @@ func (n *Notice) because() string {
 		return n.repeating()
 	case GuardDenied:
 		return "The service's " + n.Guard + " rule denies requests like this one."
+	case SignIn:
+		if n.BadToken {
+			return "Your token has expired, or is not valid for this service."
+		}
+		return "You are not signed in."
 	case OverCapacity:
 		return "The service is full. This request was not served, and not charged."
 	case LookupFailed:
@@ -140,6 +148,8 @@ func (n *Notice) because() string {
 		return "This request costs " + number(n.Cost) + ", which can never fit " + budget + "."
 	case n.Reason == Held:
 		return "Requests that have not finished hold what is left of " + budget + ". It is not used up."
+	case n.isRepetition():
+		return "You keep making the same call, and have used up " + budget + " for it."
 	case n.Reason == Blocked && l.Key != nil:
 		return "Requests with the same " + l.Key.String() + " crossed " + budget + " and are blocked." + blockHolds
 	case n.Reason == Blocked:
@@ -153,6 +163,8 @@ func (n *Notice) because() string {
 	}
 	return "You have used up " + budget + "."
 }
+
+func (n *Notice) isRepetition() bool { return n.Reason == Quota && keyed.NamesRequest(n.Limit.By) }
 
 func (n *Notice) repeating() string {
 	if n.AfterOutage {
@@ -174,6 +186,8 @@ func (n *Notice) nextStep(wait string) string {
 		step = "Stop, and tell your user that this request cannot be served until " + wait + "."
 	case n.Reason == Retry && !n.AfterOutage:
 		step = "Stop repeating it: read the error, and change the request or tell your user. You may retry once in " + wait + "; your other requests are still served."
+	case n.isRepetition():
+		step = "Use the answer that you have, or do something else. If you are waiting for it to change, ask again in " + wait + "; your other requests are still served."
 	case n.worthWaiting():
 		step = "Wait " + wait + ", then send the request again."
 	case n.Wait > 0:
@@ -182,6 +196,8 @@ func (n *Notice) nextStep(wait string) string {
 		step = "Do not send this request again, and do not disguise your User-Agent. Tell your user that the route is closed to you."
 	case n.Reason == GuardDenied:
 		step = "Do not send this request again, and do not disguise it. Tell your user that the service denies it."
+	case n.Reason == SignIn:
+		step = "Refresh your token or have your user sign in, then send the request again."
 	case n.Reason == TooLarge, n.Reason == Ambiguous:
 		step = "Correct the request before you send it again, or tell your user."
 	default:

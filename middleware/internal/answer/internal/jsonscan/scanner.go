@@ -7,7 +7,11 @@
 // document it reports what it reached. A byte order mark is skipped.
 package jsonscan
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/cespare/xxhash/v2"
+)
 
 type state uint8
 
@@ -158,8 +162,12 @@ func (s *Scanner) readString(p []byte, i int) int {
 		text = unescape(s.raw[:s.rawLen])
 	}
 	if s.state == inString {
-		if v := &s.values[s.field]; len(text) <= maxText {
+		v := &s.values[s.field]
+		if len(text) <= maxText {
 			v.textLen = uint8(copy(v.text[:], text))
+		}
+		if len(text) > 0 {
+			v.Hash = xxhash.Sum64(text)
 		}
 		s.state = skipping
 	} else if s.field = s.shape.find(s.container, text); s.field == unwatched {

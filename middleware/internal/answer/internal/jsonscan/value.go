@@ -33,6 +33,8 @@ type Value struct {
 	Filled bool
 	// HasOthers reports an object with a member that is not watched.
 	HasOthers bool
+	// Hash is the xxHash of a string of up to 192 bytes, once unescaped. Otherwise it is zero.
+	Hash uint64
 
 	textLen uint8
 	text    [maxText]byte
