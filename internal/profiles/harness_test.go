@@ -40,6 +40,9 @@ func variants(t *testing.T, profile string) (defaults, printed, allOn middleware
 	t.Setenv("FIRST_API_KEY", apiKey)
 	allOn = load(t, settingOff.ReplaceAllString(text, "$1$2"))
 	require.NotZero(t, allOn.Capacity.InFlight)
+	// These need an issuer or an application.
+	allOn.Accounts = middleware.Accounts{}
+	allOn.Guards = slices.DeleteFunc(allOn.Guards, func(g middleware.Guard) bool { return g.Require != "" })
 	return middleware.Config{Mode: middleware.Enforce, MCPPaths: printed.MCPPaths}, printed, allOn
 }
 

@@ -1,8 +1,11 @@
 package profiles_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,4 +134,21 @@ func TestGoProgramsGetWhatIsPrinted(t *testing.T) {
 	}
 	_, err := configfile.Profile("blog")
 	assert.ErrorContains(t, err, "use one of website, api, mcp, forge")
+}
+
+func TestTheMCPProfileSlowsALoopThatSucceeds(t *testing.T) {
+	_, cfg, _ := variants(t, "mcp")
+	for _, session := range []string{"", "one"} {
+		clock, ran := new(testenv.Clock), 0
+		h := start(t, cfg, clock).Handler(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { ran++ }))
+		for range 1500 {
+			r := httptest.NewRequest(http.MethodPost, "/mcp", strings.NewReader(rpc("tools/call", `{"name":"status"}`)))
+			if session != "" {
+				r.Header.Set("Mcp-Session-Id", session)
+			}
+			h.ServeHTTP(httptest.NewRecorder(), r)
+			clock.Step(400 * time.Millisecond)
+		}
+		assert.Equal(t, 63, ran, "in session %q", session)
+	}
 }

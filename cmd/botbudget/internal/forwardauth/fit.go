@@ -158,6 +158,8 @@ func (f *fitter) limits(owner string, given []middleware.Limit) (kept []middlewa
 			f.ignore(at, noAnswers+", and so no tokens; count requests instead")
 		case slices.ContainsFunc(l.By, inBody):
 			f.ignore(at, noBodies+", and so no form: or json: value; key it on addr instead")
+		case slices.Contains(l.By, "request"):
+			f.ignore(at, noBodies+", and so cannot tell one request from another")
 		default:
 			kept = append(kept, l)
 		}

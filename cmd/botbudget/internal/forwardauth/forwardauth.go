@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -135,6 +136,7 @@ var unknownCaller = identity.Identity{Tier: identity.TierAnonymous, Caller: iden
 func nameCaller(h http.Header, id identity.Identity) {
 	h.Set("Botbudget-Tier", string(id.Tier))
 	h.Set("Botbudget-Caller", id.Caller)
+	h.Set("Botbudget-Org", url.PathEscape(id.Org)) // Caddy would copy a placeholder for one that is missing
 	h.Set("Cache-Control", "no-store")
 }
 

@@ -37,6 +37,7 @@ var (
 	browser = []string{"User-Agent", "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0", "Accept", "text/html"}
 	forged  = []string{
 		"Botbudget-Tier", "forged", "Botbudget_Tier", "forged", "Botbudget.Tier", "forged", "Botbudget-Caller", "forged", "botbudget_caller", "forged",
+		"Botbudget-Org", "forged", "Botbudget_Org", "forged",
 		"Botbudget-Internal-Token", "forged", "X-Forwarded-For", "192.0.2.66", "X_Forwarded_For", "192.0.2.66", "X-Forwarded_For", "192.0.2.66",
 	}
 )
@@ -126,7 +127,7 @@ func (s *site) refuses(t *testing.T) {
 func (s *site) ignoresForgeries(t *testing.T) {
 	got := s.do("GET", "/", forged...).body
 	assert.Contains(t, got, "[T2|ip:127.0.0.2]")
-	assert.NotRegexp(t, `forged|192\.0\.2\.66`, got)
+	assert.NotRegexp(t, `forged|192\.0\.2\.66|\{http\.`, got)
 	denied := s.do("POST", "/?q=x", methodField, "GET", uriField, "/robots.txt", hostField, "other.example", parcelField, plain(418, "").pack())
 	assert.Equal(t, 403, denied.status)
 	assert.Contains(t, denied.body, "no-posts")

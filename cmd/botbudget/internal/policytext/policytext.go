@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,19 +44,29 @@ func sources(cfg middleware.Config) []entry {
 	if len(cfg.TrustedProxies) > 0 {
 		address = cmp.Or(cfg.ClientIPHeader, "X-Forwarded-For") + " from " + few(cfg.TrustedProxies)
 	}
-	accounts := "off"
-	if cfg.Account != nil {
-		accounts = "by API key"
-	}
 	return []entry{
 		{"address: " + address},
 		{"internal tokens: " + secrets(len(cfg.InternalTokens))},
-		{"accounts: " + accounts},
+		{"accounts: " + accounts(&cfg)},
 		signatures(cfg),
 		{"crawlers: " + crawlers(cfg.Crawlers)},
 		{"passes: " + secrets(len(cfg.VisitorSecrets))},
 		{"hosting networks: " + networks(cfg.Networks)},
 	}
+}
+
+func accounts(cfg *middleware.Config) string {
+	var ways []string
+	if cfg.Account != nil {
+		ways = append(ways, "by API key")
+	}
+	for _, issuer := range cfg.Accounts.JWT {
+		ways = append(ways, "by tokens of "+issuer.Issuer)
+	}
+	for _, lookup := range cfg.Accounts.Lookup {
+		ways = append(ways, "by a look-up of "+strings.Join(slices.Concat(lookup.Headers, lookup.Cookies), ", "))
+	}
+	return cmp.Or(strings.Join(ways, "; "), "off")
 }
 
 func secrets(n int) string {

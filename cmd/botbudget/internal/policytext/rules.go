@@ -119,6 +119,7 @@ func guards(mode middleware.Mode, rules []middleware.GuardRule) []entry {
 		e := entry{g.Name + ": " + cmp.Or(g.When, "every request")}
 		e.addIf(g.Exempt, "exempt")
 		e.addIf(g.Deny, "denied")
+		e.addIf(g.Require != "", "needs an account")
 		if len(g.Limits) > 0 {
 			e = append(e, limits(g.Limits)...)
 		}

@@ -67,7 +67,7 @@ const claims = "X-Forwarded-For: 203.0.113.9, 192.0.2.7\r\nX-Forwarded-Host: www
 func TestCallerCannotSpeakForTheProxy(t *testing.T) {
 	for name, fields := range map[string]string{
 		"nothing":     "",
-		"copies":      "Botbudget-Tier: T0\r\nbotbudget-caller: account:1\r\n",
+		"copies":      "Botbudget-Tier: T0\r\nbotbudget-caller: account:1\r\nBotbudget-Org: acme\r\n",
 		"spellings":   "Botbudget_Tier: T0\r\nBOTBUDGET_CALLER: account:1\r\nBotbudget.Tier: T0\r\n",
 		"cost":        "Botbudget-Cost: 0\r\nBotbudget_Cost: 0\r\n",
 		"call":        "Botbudget-Call: 1\r\nBotbudget_Call: 1\r\n",

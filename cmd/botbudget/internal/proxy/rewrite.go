@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -15,6 +16,7 @@ import (
 const (
 	tierField   = "Botbudget-Tier"
 	callerField = "Botbudget-Caller"
+	orgField    = "Botbudget-Org"
 	// callField is how the middleware finds a request from a tool in its process.
 	callField = "Botbudget-Call"
 )
@@ -42,6 +44,9 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	if id, ok := identity.FromContext(r.In.Context()); ok {
 		r.Out.Header.Set(tierField, string(id.Tier))
 		r.Out.Header.Set(callerField, id.Caller)
+		if id.Org != "" {
+			r.Out.Header.Set(orgField, url.PathEscape(id.Org))
+		}
 	}
 
 	// Requests inside an h2c tunnel would be neither metered nor cleaned.
@@ -56,7 +61,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 func (p *Proxy) forgeable(name string, proxied bool) bool {
 	read := http.CanonicalHeaderKey(strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-"))
 	switch {
-	case read == tierField, read == callerField, read == costField, read == tokensField, read == callField:
+	case read == tierField, read == callerField, read == orgField, read == costField, read == tokensField, read == callField:
 		return true
 	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Load().Header():
 		return !proxied || read != name
