@@ -81,6 +81,7 @@ func scenarios() []scenario {
 		{name: "refuse, one caller", setUp: limiters(1, refuseAll)},
 		{name: "refuse a program, in JSON", setUp: refusedProgram},
 		{name: "an account, 20 routes, 10 guards", setUp: routedAccount},
+		{name: "a remembered token", setUp: rememberedToken},
 		{name: "a visitor's pass", setUp: visitorPass},
 		{name: "an MCP tool call", setUp: toolCall},
 		{name: "log and metrics on", setUp: observed},

@@ -91,8 +91,11 @@ func (i interceptor) serve(ctx context.Context, method string, call rpc, next fu
 func refusal(ctx context.Context, a *middleware.Admission) error {
 	d, p := a.Decision(), a.Problem()
 	code := connect.CodeResourceExhausted
-	if d.Reason == middleware.ReasonLookupFailed {
+	switch d.Reason {
+	case middleware.ReasonLookupFailed:
 		code = connect.CodeUnavailable
+	case middleware.ReasonSignIn:
+		code = connect.CodeUnauthenticated
 	}
 	e := connect.NewError(code, errors.New(p.Error.Message))
 	if d.Wait > 0 {

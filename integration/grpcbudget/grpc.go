@@ -91,8 +91,11 @@ func request(ctx context.Context, method string) *http.Request {
 func refusal(ctx context.Context, a *middleware.Admission) error {
 	d, p := a.Decision(), a.Problem()
 	code := codes.ResourceExhausted
-	if d.Reason == middleware.ReasonLookupFailed {
+	switch d.Reason {
+	case middleware.ReasonLookupFailed:
 		code = codes.Unavailable
+	case middleware.ReasonSignIn:
+		code = codes.Unauthenticated
 	}
 	s := status.New(code, p.Error.Message)
 	if d.Wait > 0 {
