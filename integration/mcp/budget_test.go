@@ -142,6 +142,13 @@ func (p pair) prices(t *testing.T) {
 			// A client can call again before the stream that carried its result has ended
 			// and been settled, so one more call may run.
 			last := c.call(calls(tool, 12, cost, 0)...)[11]
+			// Until then its price is held, and the refusal says that.
+			for range 1000 {
+				if !strings.Contains(last.Text, "have not finished") {
+					break
+				}
+				last = c.call(calls(tool, 1, cost, 0)...)[0]
+			}
 			if served := s.stats().Runs[tool]; tool == "dear" {
 				assert.Equal(t, 100/cost, served)
 			} else {
