@@ -49,10 +49,10 @@ func (n Networks) configured() bool { return n.Lookup != nil || len(n.Ranges) > 
 func (c *compiler) compileUsers(memory *users.Memory) *users.Users {
 	cfg, faultsBefore := &c.cfg.Accounts, len(c.faults)
 	for i := range cfg.JWT {
-		cfg.JWT[i].Check(&c.faults, fault.At("Accounts", "JWT").Index(i))
+		users.CheckIssuer(&c.faults, fault.At("Accounts", "JWT").Index(i), &cfg.JWT[i])
 	}
 	for i := range cfg.Lookup {
-		cfg.Lookup[i].Check(&c.faults, fault.At("Accounts", "Lookup").Index(i))
+		users.CheckLookup(&c.faults, fault.At("Accounts", "Lookup").Index(i), &cfg.Lookup[i])
 	}
 	if memory == nil || len(c.faults) > faultsBefore || len(cfg.JWT)+len(cfg.Lookup) == 0 {
 		return nil

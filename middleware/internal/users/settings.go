@@ -30,8 +30,9 @@ type Fields struct{ ID, Tier, Org, Quotas, BillingDay string }
 // maxParts bounds the headers and cookies of one look-up.
 const maxParts = 8
 
-// Check records the faults of an Issuer that is at the given path.
-func (i *Issuer) Check(faults *fault.List, at fault.Path) {
+// CheckIssuer records the faults of one that is at the given path. It is no method, since
+// package middleware exports the type.
+func CheckIssuer(faults *fault.List, at fault.Path, i *Issuer) {
 	if i.Issuer == "" || strings.Contains(i.Issuer, "@") {
 		faults.Add(at.Field("Issuer"), fault.Text(i.Issuer), `give the tokens' "iss" exactly, such as https://auth.example.com, with no "@"`)
 	}
@@ -41,8 +42,8 @@ func (i *Issuer) Check(faults *fault.List, at fault.Path) {
 	checkURL(faults, at.Field("JWKSURL"), i.JWKSURL, `give the "jwks_uri" that the issuer publishes`)
 }
 
-// Check records the faults of a Lookup that is at the given path.
-func (l *Lookup) Check(faults *fault.List, at fault.Path) {
+// CheckLookup is CheckIssuer for a Lookup.
+func CheckLookup(faults *fault.List, at fault.Path, l *Lookup) {
 	checkURL(faults, at.Field("URL"), l.URL, "give an address of the application that answers 2xx only to a user who is signed in")
 	if parts := len(l.Headers) + len(l.Cookies); parts == 0 || parts > maxParts {
 		faults.Add(at, "a look-up with "+fault.Number(parts)+" headers and cookies", "name from 1 to 8 that carry a credential")
