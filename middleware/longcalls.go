@@ -104,7 +104,8 @@ func (a *Admission) followTask(id uint64, how answer.TaskEnd) budget.StoreUse {
 			t.Reported = &how.Cost
 		}
 	})
-	if !found {
+	isNewCost := how.HasCost && (task.Reported == nil || *task.Reported != how.Cost)
+	if !found || task.Judged && !isNewCost {
 		return budget.StoreUse{}
 	}
 	return a.concludeCall(task, how, http.StatusOK)
