@@ -21,8 +21,8 @@ type Stamper interface {
 	Hijacked()
 }
 
-// A Writer is the handler's ResponseWriter. It never buffers, delays or changes
-// the body.
+// A Writer is the handler's ResponseWriter. It never buffers or changes the body, and
+// delays it only for OnSequel.
 type Writer struct {
 	http.ResponseWriter
 	Stamper Stamper
