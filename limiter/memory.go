@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -68,6 +69,7 @@ type Memory struct {
 	ownerSeed, nameSeed maphash.Seed
 	tables              []table // a power of two of them, then one for each of reservedOwners
 	born                time.Time
+	secrets             sync.Map
 	bornNanos           int64 // since 1970
 	blocks              memoryBlocks
 	saves               atomic.Bool // see Unsaved

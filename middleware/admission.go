@@ -31,7 +31,9 @@ type Admission struct {
 	scope     *scope
 	ending    ending
 	knownGood bool
-	done      atomic.Bool
+	// redirected says that a refused browser is sent straight back with a pass.
+	redirected bool
+	done       atomic.Bool
 }
 
 // Admit learns who is calling, decides the request and charges it. It may wait for

@@ -29,7 +29,7 @@ func (g *rig) load() (sum [2]int) {
 	return sum
 }
 
-func TestASlotIsHeldUntilTheFinalHeaderHoweverTheHandlerEnds(t *testing.T) {
+func TestASlotIsHeldWhileTheHandlerWorksHoweverItEnds(t *testing.T) {
 	var g *rig
 	held := make(chan int, 1)
 	g = newRig(t, withSlots(1, middleware.Config{Tiers: tiers{identity.TierAnonymous: {InFlight: 1}}}), func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +39,10 @@ func TestASlotIsHeldUntilTheFinalHeaderHoweverTheHandlerEnds(t *testing.T) {
 			panic(http.ErrAbortHandler)
 		case "/hints":
 			w.WriteHeader(http.StatusEarlyHints)
+		case "/early":
+			_ = http.NewResponseController(w).Flush()
 		case "/stream":
+			w.Header().Set("Content-Type", "application/grpc")
 			_ = http.NewResponseController(w).Flush()
 		case "/hijack":
 			if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
@@ -53,7 +56,7 @@ func TestASlotIsHeldUntilTheFinalHeaderHoweverTheHandlerEnds(t *testing.T) {
 		g.handler.ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	for path, want := range map[string]int{"/panic": 1, "/hints": 1, "/stream": 0, "/hijack": 0} {
+	for path, want := range map[string]int{"/panic": 1, "/hints": 1, "/early": 1, "/stream": 0, "/hijack": 0} {
 		go func() {
 			if resp, err := server.Client().Post(server.URL+path, "", nil); err == nil {
 				_ = resp.Body.Close()

@@ -10,6 +10,7 @@ import (
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/identify"
+	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/problem"
 )
 
@@ -68,7 +69,7 @@ type Config struct {
 	Resolvers []Resolver
 	// VisitorSecrets turns on passes: a signed cookie that gives an anonymous browser
 	// the visitor tier, with a budget of its own. Each has at least 32 bytes. The first
-	// signs and all are accepted, so list two to rotate.
+	// signs and all are accepted, so list two to rotate. [AutoSecret] may be one.
 	VisitorSecrets []string
 	// DNS resolves every name that the middleware looks up. Nil means
 	// net.DefaultResolver.
@@ -143,6 +144,10 @@ type Config struct {
 	Now func() time.Time
 }
 
+// AutoSecret, among Config.VisitorSecrets, is a secret that is made once and kept in the Store, which
+// must be a [limiter.SecretStore]. With no Store it lasts as long as the Middleware.
+const AutoSecret = pass.Auto
+
 // A Fallback is what limits callers while the Store fails.
 type Fallback string
 
@@ -158,13 +163,13 @@ const (
 // Validate reports the faults that [New] would, without starting anything. It lets a
 // monthly quota pass with no Store, since that may be set later.
 func (c Config) Validate() error {
-	_, err := compile(c, new(identify.Lookups))
+	_, err := compile(c, new(identify.Lookups), nil)
 	return err
 }
 
 // Warnings returns what is allowed but surely not meant, such as a guard that can
 // never match. [New] and [Middleware.Reload] log them.
 func (c Config) Warnings() []error {
-	p, _ := compile(c, new(identify.Lookups))
+	p, _ := compile(c, new(identify.Lookups), nil)
 	return p.warnings
 }

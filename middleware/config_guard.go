@@ -23,8 +23,8 @@ type Guard struct {
 	Exempt bool
 	// Deny refuses the request with 403.
 	Deny bool
-	// Require refuses a caller who lacks it with 401, which makes a client sign in. It spares
-	// preflights and, with Config.MCPPaths, OAuth's discovery.
+	// Require refuses a caller who lacks it. It spares preflights and, with Config.MCPPaths,
+	// OAuth's discovery.
 	Require Requirement
 	// Limits have buckets of their own, and hold on unmetered routes too. Here
 	// PerAll is one bucket for every request that matches.
@@ -37,8 +37,14 @@ type Guard struct {
 // A Requirement is what a [Guard] may ask of a caller.
 type Requirement string
 
-// RequireAccount is met by an account, and by a caller whom one of Config.Resolvers knows.
-const RequireAccount Requirement = "account"
+const (
+	// RequireAccount is met by an account, and by a caller whom one of Config.Resolvers knows.
+	// Others get 401, which makes a client sign in.
+	RequireAccount Requirement = "account"
+	// RequirePass is met by a pass, or by any other proof. It needs Config.VisitorSecrets. A
+	// browser is given a pass and comes back by itself, and a program gets 403.
+	RequirePass Requirement = "pass"
+)
 
 // A Condition holds if all of its fields that are set hold. A list holds if any of
 // its members does. The fields are those of a policy file's "when", in Go's spelling, and Func:

@@ -42,8 +42,8 @@ type Decision struct {
 	// was admitted, or never can be.
 	Wait time.Duration
 
-	// Priority is the request's place in the queue, if it was under Config.Capacity.
-	// Queued is how long it waited there, before Time.
+	// Priority is the caller's class, if the request was under Config.Capacity.
+	// Queued is how long it waited for a slot, before Time.
 	Priority Priority
 	Queued   time.Duration
 
@@ -130,6 +130,8 @@ const (
 	// ReasonSignIn means that a guard requires an account, or that the request was refused and
 	// has a bearer token which is not valid. Its status is 401.
 	ReasonSignIn = refusal.SignIn
+	// ReasonPassRequired means that a guard requires a pass, and the caller has no proof at all.
+	ReasonPassRequired = refusal.PassRequired
 	// ReasonTooLarge means that the body must be read, and is too large for that.
 	ReasonTooLarge = refusal.TooLarge
 	// ReasonAmbiguous means that the request does not say clearly what it must be

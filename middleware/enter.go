@@ -33,6 +33,10 @@ type place struct {
 	// at is the middleware that the request entered.
 	at   *Middleware
 	slot *capacity.Slot
+	// enforced says that the slot is not only counted, in shadow mode.
+	enforced bool
+	// download follows the answer once its header is sent, unless that released the slot.
+	download *capacity.Download
 	// counted lists the owners whose in-flight counts include the request.
 	counted []capacity.Owner
 }
@@ -40,7 +44,7 @@ type place struct {
 // enter counts the request in flight, and waits for a slot. It comes before the charge,
 // so that shedding needs no store. The place must be left, even after a refusal.
 func (m *Middleware) enter(p *policy, req *request.Request, caller *identify.Caller, rule *rule) (e entry, why *refusal.Refusal) {
-	bounded := rule.inFlight > 0 || p.capacity.InFlight > 0
+	bounded := rule.inFlight > 0 || p.capacity.InFlight != 0
 	if !bounded || m.isServing(req.HTTP.Context()) {
 		return entry{}, nil
 	}
@@ -55,20 +59,21 @@ func (m *Middleware) enter(p *policy, req *request.Request, caller *identify.Cal
 		return e, why
 	}
 
-	patience := *p.capacity.Wait - req.Queued
-	if rule.capacityOnTrial {
-		patience = 0
-	}
-	slot, waited := m.gate.Enter(req.HTTP.Context(), ticketOf(req, caller), patience)
-	e.place.slot = slot
-	e.priority = priorities[caller.Class]
-	if waited {
+	ticket := ticketOf(req, caller, rule)
+	terms := capacity.Terms{Wait: p.capacity.Wait, Waited: req.Queued, Trial: rule.capacityOnTrial, IsCall: isCall(req, caller)}
+	slot, outcome := m.gate.Enter(req.HTTP.Context(), ticket, terms)
+	e.place.slot, e.place.enforced = slot, !terms.Trial
+	e.priority = priorities[ticket.Class]
+	if outcome.Queued {
 		e.queued = p.now().Sub(req.Now)
 	}
-	if slot == nil {
-		why = why.Or(&refusal.Refusal{Cause: refusal.Cause{Reason: ReasonOverCapacity}, Wait: waitAfterShed, Trial: rule.capacityOnTrial})
+	if !outcome.Shed {
+		return e, why
 	}
-	return e, why
+	if req.HTTP.Context().Err() == nil {
+		m.alarm.Shed(req.Now.Add(e.queued), !terms.Trial)
+	}
+	return e, why.Or(&refusal.Refusal{Cause: refusal.Cause{Reason: ReasonOverCapacity}, Wait: waitAfterShed, Trial: terms.Trial})
 }
 
 // isServing reports whether the request has entered m further out, so that it would wait
@@ -80,14 +85,6 @@ func (m *Middleware) isServing(ctx context.Context) bool {
 		}
 	}
 	return false
-}
-
-func ticketOf(req *request.Request, caller *identify.Caller) capacity.Ticket {
-	t := capacity.Ticket{Class: caller.Class, Party: caller.Party}
-	if t.Class == capacity.Visitor && req.Visit != nil {
-		t.Since = req.Visit.Pass.Issued.Unix()
-	}
-	return t
 }
 
 // count reports whether the caller, and the holder of its pass, have room for one more
@@ -122,17 +119,11 @@ func (pl *place) uncount() {
 	pl.counted = nil
 }
 
-// releaseSlot gives back the slot alone. It is safe for concurrent use, and on nil.
-func (pl *place) releaseSlot() {
-	if pl != nil {
-		pl.slot.Release()
-	}
-}
-
-// leave gives back all that the request holds. A second call does nothing, nor does one on nil.
+// leave gives back all that the request holds, and takes a slot that it still has to be unused.
+// A second call does nothing, nor does one on nil.
 func (pl *place) leave() {
 	if pl != nil {
-		pl.slot.Release()
+		pl.slot.Cancel()
 		pl.uncount()
 	}
 }

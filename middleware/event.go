@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/marks"
@@ -11,20 +12,65 @@ import (
 type Event struct {
 	_ struct{}
 
-	// ID is the same in every try at sending the event, and on every replica.
+	// ID is the same in every try at sending the event, and for a quota on every replica.
 	ID   string    `json:"id"`
 	Type EventType `json:"type"`
 	Time time.Time `json:"timestamp"`
 	// Quota is set for EventQuotaCrossed.
-	Quota *QuotaCrossing `json:"data,omitempty"`
+	Quota *QuotaCrossing `json:"-"`
+	// Overload is set for EventOverloadBegan and EventOverloadEnded.
+	Overload *Overload `json:"-"`
+}
+
+// plainEvent is an Event without its methods.
+type plainEvent Event
+
+// MarshalJSON puts Quota or Overload under "data".
+func (e Event) MarshalJSON() ([]byte, error) {
+	if e.Overload != nil {
+		return json.Marshal(eventWith[Overload]{plainEvent(e), e.Overload})
+	}
+	return json.Marshal(eventWith[QuotaCrossing]{plainEvent(e), e.Quota})
+}
+
+type eventWith[T any] struct {
+	plainEvent
+	Data *T `json:"data,omitempty"`
+}
+
+// UnmarshalJSON reads what [Webhook] posts. It leaves out the data of a type that it does not know.
+func (e *Event) UnmarshalJSON(text []byte) error {
+	if err := json.Unmarshal(text, (*plainEvent)(e)); err != nil {
+		return err
+	}
+	var err error
+	switch e.Type {
+	case EventQuotaCrossed:
+		e.Quota, err = dataOf[QuotaCrossing](text)
+	case EventOverloadBegan, EventOverloadEnded:
+		e.Overload, err = dataOf[Overload](text)
+	}
+	return err
+}
+
+func dataOf[T any](text []byte) (*T, error) {
+	var e eventWith[T]
+	err := json.Unmarshal(text, &e)
+	return e.Data, err
 }
 
 // An EventType says what happened. There may be more in later releases.
 type EventType string
 
-// EventQuotaCrossed means that spending has reached one of a [Limit]'s NotifyAt. It is sent
-// once for each mark, bucket and period, by one of the replicas that share the Store.
-const EventQuotaCrossed EventType = "quota.crossed"
+const (
+	// EventQuotaCrossed means that spending has reached one of a [Limit]'s NotifyAt. It is sent
+	// once for each mark, bucket and period, by one of the replicas that share the Store.
+	EventQuotaCrossed EventType = "quota.crossed"
+	// EventOverloadBegan means that this process has begun to shed requests for want of
+	// [Capacity], and EventOverloadEnded that it has shed none for 30s.
+	EventOverloadBegan EventType = "overload.began"
+	EventOverloadEnded EventType = "overload.ended"
+)
 
 // A QuotaCrossing describes an [EventQuotaCrossed].
 type QuotaCrossing struct {

@@ -68,6 +68,7 @@ func (a *Admission) admit(m *Middleware, r *http.Request, known *identity.Identi
 	}
 
 	if a.Refused() {
+		a.redirected = a.countRedirect()
 		a.ending.status = a.refusalStatus()
 		tellOuterScopes(r.Context(), a.ending.status)
 		removeUploads(req.HTTP, r)
@@ -205,7 +206,8 @@ func (a *Admission) serve(next http.Handler, w http.ResponseWriter) {
 // finish settles a request that was served, and observes it.
 func (a *Admission) finish(reading answer.Reading, content func() answer.Content) {
 	req, v := &a.request, &a.verdict
-	v.entry.place.leave() // before the store is waited for
+	v.entry.place.workEnds() // before the store is waited for
+	v.entry.place.leave()
 	req.Bodies.Close()
 	a.scope.close(a.arrived)
 

@@ -123,9 +123,20 @@ func (g *guardRule) act(s screening, caller *identify.Caller, call *mcp.Call) (s
 	case actionDeny:
 		return s, &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonGuardDenied, Guard: g.name}, Trial: g.trial}
 	case actionRequire:
-		if !caller.HasAccount && !call.IsDiscovery() {
-			return s, &refusal.Refusal{Cause: refusal.Cause{Reason: ReasonSignIn, Guard: g.name}, Trial: g.trial}
+		if lack := g.requires.lackOf(caller); lack != "" && !call.IsDiscovery() {
+			return s, &refusal.Refusal{Cause: refusal.Cause{Reason: lack, Guard: g.name}, Trial: g.trial}
 		}
 	}
 	return s, nil
+}
+
+// lackOf returns why a caller does not meet the requirement, or "".
+func (r Requirement) lackOf(caller *identify.Caller) Reason {
+	switch {
+	case r == RequireAccount && !caller.HasAccount:
+		return ReasonSignIn
+	case r == RequirePass && caller.Anonymous && !caller.HasPass:
+		return ReasonPassRequired
+	}
+	return ""
 }

@@ -90,7 +90,10 @@ func newRig(t *testing.T, cfg middleware.Config, next http.HandlerFunc) *rig {
 		cfg.Store = limiter.NewMemory(limiter.MemoryConfig{MaxCallers: cfg.MaxCallers})
 	}
 	cfg.TrustedProxies = append(cfg.TrustedProxies, "10.0.0.0/8")
-	cfg.Now, cfg.Logger = g.clock.Now, g.log.Logger()
+	if cfg.Now == nil {
+		cfg.Now = g.clock.Now
+	}
+	cfg.Logger = g.log.Logger()
 	cfg.Observe = middleware.Observers(cfg.Observe, func(_ *http.Request, d middleware.Decision) {
 		g.mu.Lock()
 		defer g.mu.Unlock()

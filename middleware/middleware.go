@@ -10,6 +10,7 @@ import (
 
 	"github.com/botbudget/botbudget/directory"
 	"github.com/botbudget/botbudget/internal/bodypool"
+	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware/internal/budget"
 	"github.com/botbudget/botbudget/middleware/internal/capacity"
 	"github.com/botbudget/botbudget/middleware/internal/cors"
@@ -20,6 +21,8 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/marks"
 	"github.com/botbudget/botbudget/middleware/internal/mcp"
 	"github.com/botbudget/botbudget/middleware/internal/outbox"
+	"github.com/botbudget/botbudget/middleware/internal/page"
+	"github.com/botbudget/botbudget/middleware/internal/pass"
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
@@ -33,20 +36,25 @@ type Middleware struct {
 	// These outlive any one policy.
 	meter     budget.Meter
 	disguises disguise.Memory
-	gate      capacity.Gate
-	inFlight  capacity.Counter
-	bodies    bodypool.Pool
-	lookups   *identify.Lookups
-	corsSeen  *cors.Memory
-	outbox    *outbox.Outbox
-	tasks     mcp.Tasks
-	log       *slog.Logger
+	gate      *capacity.Gate
+	alarm     capacity.Alarm
+	// loadAtOverload is under the alarm's lock.
+	loadAtOverload capacity.Load
+	redirects      page.Redirects
+	inFlight       capacity.Counter
+	bodies         bodypool.Pool
+	lookups        *identify.Lookups
+	corsSeen       *cors.Memory
+	outbox         *outbox.Outbox
+	secret         *pass.Keeper
+	tasks          mcp.Tasks
+	log            *slog.Logger
 }
 
 // New checks cfg and returns the middleware. Its error names every fault in
 // cfg. If cfg.Store keeps blocks outside this process, as Redis does, they are read
-// at once and then each second until Close. Nothing else touches the network
-// until a request calls for it.
+// at once and then each second until Close, and [AutoSecret] likewise, for which New waits up
+// to a second. Nothing else touches the network until a request calls for it.
 func New(cfg Config) (*Middleware, error) {
 	m := &Middleware{first: cfg, log: cmp.Or(cfg.Logger, slog.Default())}
 	m.meter.Retries = retrybudget.New(retrybudget.Config{})
@@ -57,6 +65,10 @@ func New(cfg Config) (*Middleware, error) {
 		MaxCallers: cfg.MaxCallers, Log: m.log, Now: cfg.Now,
 	})
 	m.outbox = outbox.New()
+	secrets, _ := cfg.Store.(limiter.SecretStore)
+	m.secret = pass.NewKeeper(secrets, m.log)
+	m.gate = capacity.NewGate(cfg.clock())
+	m.alarm.Now, m.alarm.Tell = cfg.clock(), m.tellOfOverload
 	m.meter.Marks = marks.New(marks.Config{Ledger: m.meter.Ledger, Outbox: m.outbox, Send: m.notifyOf, Log: m.log, Now: m.meter.Now})
 	m.lookups = identify.NewLookups(directory.CacheConfig{
 		InsecureAllowPrivate: cfg.Signatures.InsecureAllowPrivate,
@@ -73,7 +85,7 @@ func New(cfg Config) (*Middleware, error) {
 
 // install puts cfg's policy in force.
 func (m *Middleware) install(cfg Config) error {
-	p, err := compile(cfg, m.lookups)
+	p, err := compile(cfg, m.lookups, m.secret)
 	if err := errors.Join(err, p.needsStore.Err()); err != nil {
 		return err
 	}
@@ -82,6 +94,9 @@ func (m *Middleware) install(cfg Config) error {
 	}
 	for _, warning := range p.warnings {
 		m.log.Warn(warning.Error())
+	}
+	if slices.Contains(cfg.VisitorSecrets, AutoSecret) {
+		m.secret.Start()
 	}
 	m.gate.Resize(p.capacity.InFlight)
 	p.origins = slices.Clone(cfg.Origins)
@@ -139,6 +154,8 @@ func (m *Middleware) Origins() []string { return slices.Clone(m.policy.Load().or
 // Requests are still decided afterwards, from what is already known. The error
 // is always nil.
 func (m *Middleware) Close() error {
+	m.alarm.Close()
+	m.secret.Close()
 	m.meter.Ledger.Close()
 	m.outbox.Close()
 	return m.lookups.Close()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/botbudget/botbudget/limiter"
@@ -163,7 +164,8 @@ type compiler struct {
 	finalRoutes, finalGuards when.Index
 }
 
-func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
+// compile takes a nil keeper for a policy that is only being checked.
+func compile(cfg Config, lookups *identify.Lookups, keeper *pass.Keeper) (*policy, error) {
 	c := &compiler{cfg: cfg, monthly: monthlyBuckets(&cfg), classByName: map[string]*class{}, guardNames: map[string]bool{}, policy: &policy{
 		sets:         limits.NewSets(),
 		mode:         cfg.Mode,
@@ -178,7 +180,7 @@ func compile(cfg Config, lookups *identify.Lookups) (*policy, error) {
 		now:          cfg.clock(),
 	}}
 	c.checkSettings()
-	c.passes = pass.NewOffice(&c.faults, fault.At("VisitorSecrets"), cfg.VisitorSecrets)
+	c.setPasses(keeper)
 	c.pages = page.NewPrinter(&c.faults, fault.At("RefusalPage"), cfg.RefusalPage)
 	c.setCORS()
 	c.setCapacity()
@@ -224,18 +226,31 @@ func isWebURL(text string) bool {
 	return err == nil && u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
 }
 
+func (c *compiler) setPasses(keeper *pass.Keeper) {
+	at := fault.At("VisitorSecrets")
+	c.passes = pass.NewOffice(&c.faults, at, c.cfg.VisitorSecrets, keeper)
+	_, keepsSecrets := c.cfg.Store.(limiter.SecretStore)
+	if slices.Contains(c.cfg.VisitorSecrets, AutoSecret) && c.cfg.Store != nil && !keepsSecrets {
+		c.faults.Add(at, AutoSecret, "the Store is not a limiter.SecretStore; give a secret of your own, or use a store that is")
+	}
+}
+
 func (c *compiler) setCapacity() {
 	given, at := c.cfg.Capacity, fault.At("Capacity")
-	wait := *cmp.Or(given.Wait, new(time.Second))
-	if wait < 0 || wait > time.Minute {
-		c.faults.Add(at.Field("Wait"), wait.String(), "use a duration from 0s to 1m, or leave it out for 1s")
+	if given.Wait != nil {
+		given.Wait = new(*given.Wait)
+		if wait := *given.Wait; wait < 0 || wait > time.Minute {
+			c.faults.Add(at.Field("Wait"), wait.String(), "use a duration from 0s to 1m, or leave it out")
+		}
 	}
-	c.checkInFlight(at, given.InFlight)
+	if given.InFlight != AutoInFlight {
+		c.checkInFlight(at, given.InFlight)
+	}
 	if given.InFlight == 0 && (given.Wait != nil || given.Mode != "") {
-		c.faults.Add(at.Field("InFlight"), "0", "say how many requests the service can work on at once")
+		c.faults.Add(at.Field("InFlight"), "0", "use auto, or say how many requests the service can work on at once")
 	}
 	c.checkModeOverride(at.Field("Mode"), given.Mode)
-	c.capacity = Capacity{InFlight: given.InFlight, Wait: &wait, Mode: given.Mode}
+	c.capacity = given
 }
 
 func (c *compiler) checkInFlight(owner fault.Path, n int) {

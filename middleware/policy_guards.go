@@ -48,7 +48,8 @@ func (c *compiler) addGuards() {
 func (c *compiler) guardsSparing(tier identity.Tier) map[string]bool {
 	spares := map[string]bool{}
 	for _, g := range c.guards {
-		spares[g.name] = g.action == actionRequire || !g.when.MayHoldFor(&identity.Identity{Tier: tier})
+		meets := g.requires == RequirePass || g.requires == RequireAccount && tier == identity.TierAccount
+		spares[g.name] = meets || !g.when.MayHoldFor(&identity.Identity{Tier: tier})
 	}
 	return spares
 }
@@ -98,8 +99,10 @@ func (c *compiler) checkGuard(at fault.Path, g *Guard) action {
 		c.faults.Add(at, "more than one of "+actionNames, "keep one, and write another guard for the rest")
 	case len(g.Limits) > 0:
 		c.checkLimits(at, g.Limits, limits.AnyTier)
+	case g.Require == RequirePass && c.passes == nil:
+		c.faults.Add(at.Field("Require"), fault.Text(g.Require), "nobody can have one; turn passes on with visitor_secrets: auto")
 	case g.Require != "":
-		fault.CheckOneOf(&c.faults, at.Field("Require"), g.Require, []Requirement{RequireAccount})
+		fault.CheckOneOf(&c.faults, at.Field("Require"), g.Require, []Requirement{RequireAccount, RequirePass})
 	}
 	return actions[0]
 }

@@ -27,11 +27,11 @@ func (p *policy) visitOf(r *http.Request, now time.Time) *pass.Visit {
 			return outer.visit
 		}
 	}
-	return p.passes.Visit(r, page.Reloads(r.URL.RawQuery, now), now)
+	return p.passes.Visit(r, now)
 }
 
 // removeOurMarks takes off the request what is not for the handler: the internal token,
-// the pass, and the marker of a page that reloads itself. Signatures may cover them, so
+// our cookies, and what a page's reloading of itself has changed. Signatures may cover them, so
 // they stay until the caller is known.
 func removeOurMarks(req *request.Request) {
 	if req.Token != nil {
@@ -40,15 +40,18 @@ func removeOurMarks(req *request.Request) {
 	if req.Visit == nil {
 		return
 	}
-	if cookies, found := pass.Without(req.HTTP.Header["Cookie"]); found {
-		h := req.OwnHeader()
-		h["Cookie"] = cookies
-		if cookies == nil {
-			delete(h, "Cookie")
-		}
+	cookies, note, found := pass.Without(req.HTTP.Header["Cookie"])
+	if !found {
+		return
 	}
-	if query := page.WithoutMarker(req.HTTP.URL.RawQuery); query != req.HTTP.URL.RawQuery {
-		req.SetQuery(query)
+	h := req.OwnHeader()
+	h["Cookie"] = cookies
+	if cookies == nil {
+		delete(h, "Cookie")
+	}
+	if departure := page.DepartureOf(req.HTTP, note); departure.Reloads > 0 {
+		req.Visit.Departure = departure
+		departure.Restore(h)
 	}
 }
 

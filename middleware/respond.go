@@ -15,6 +15,10 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 	if !a.Refused() {
 		return
 	}
+	if a.redirected {
+		a.redirect(w)
+		return
+	}
 	notice := a.notice()
 	header := a.setRefusalFields(w.Header(), &notice)
 	if consent := a.consent(); consent != nil {
@@ -27,16 +31,16 @@ func (a *Admission) Respond(w http.ResponseWriter) {
 		protocol.RefuseMCP(w, req.Call, inProtocol(&notice))
 	case req.RPC != protocol.NotRPC:
 		req.RPC.Refuse(w, a.arrived, inProtocol(&notice))
+	case a.getsPage():
+		html := a.pageFor(w.Header(), &notice)
+		header.Set("Content-Type", "text/html; charset=utf-8")
+		w.WriteHeader(notice.Status())
+		_, _ = w.Write(html)
 	case a.policy.refusalBody != nil:
 		contentType, body := a.policy.refusalBody(a.Request(), notice.Problem())
 		header.Set("Content-Type", contentType)
 		w.WriteHeader(notice.Status())
 		_, _ = w.Write(body)
-	case a.isForPerson():
-		html := a.pageFor(w.Header(), &notice)
-		header.Set("Content-Type", "text/html; charset=utf-8")
-		w.WriteHeader(notice.Status())
-		_, _ = w.Write(html)
 	default:
 		header.Set("Content-Type", problem.MediaType)
 		w.WriteHeader(notice.Status())
@@ -50,7 +54,7 @@ func inProtocol(n *refusal.Notice) protocol.Refusal {
 
 // rpcStatusOf returns the HTTP status that stands for a refusal's code in gRPC and Connect.
 func rpcStatusOf(cause *refusal.Cause) int {
-	if cause.Reason == ReasonLookupFailed || cause.Reason == ReasonSignIn {
+	if cause.Reason == ReasonLookupFailed || cause.Reason == ReasonSignIn || cause.Reason == ReasonPassRequired {
 		return cause.Status()
 	}
 	return http.StatusTooManyRequests
@@ -60,6 +64,8 @@ func rpcStatusOf(cause *refusal.Cause) int {
 func (a *Admission) refusalStatus() int {
 	status := a.verdict.refusal.Status()
 	switch {
+	case a.redirected:
+		return http.StatusTemporaryRedirect
 	case a.consent() != nil:
 		return http.StatusNoContent
 	case a.request.Call != nil:
@@ -103,7 +109,7 @@ func (a *Admission) notice() (n refusal.Notice) {
 		n.Endpoint, n.RetryRatio = a.endpoint(), a.verdict.receipt.RetryRatio()
 	}
 	signersGetMore := why.Limit != nil && why.Limit.SigningHelps && why.Reason != ReasonBlocked
-	n.SigningHelps = signersGetMore && a.policy.callers.SigningOutranks(&caller.Identity)
+	n.SigningHelps = (signersGetMore || why.Reason == ReasonPassRequired) && a.policy.callers.SigningOutranks(&caller.Identity)
 	if n.SigningHelps && caller.Signature != nil {
 		n.BadSignature = caller.Signature.Reason
 	}
@@ -113,7 +119,7 @@ func (a *Admission) notice() (n refusal.Notice) {
 // accountWouldHelp reports whether to offer one. Whoever is blocked is shown no way round.
 func (p *policy) accountWouldHelp(cause *refusal.Cause) bool {
 	switch cause.Reason {
-	case ReasonOverCapacity, ReasonTooManyInFlight:
+	case ReasonOverCapacity, ReasonTooManyInFlight, ReasonPassRequired:
 		return true
 	case ReasonSignIn:
 		return !cause.BadToken

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/linger"
 	"github.com/botbudget/botbudget/internal/unreached"
 	"github.com/botbudget/botbudget/middleware/internal/advertise"
 	"github.com/botbudget/botbudget/middleware/internal/answer"
@@ -47,6 +48,8 @@ type scope struct {
 	// messages is nil unless an RPC is being served.
 	messages *body.Sum
 
+	// isCall says that a tool or a model is called.
+	isCall bool
 	// answered says that the caller was still there when the header was sent.
 	answered bool
 	// redirected says that the answer sends it to another spelling of the same path.
@@ -72,6 +75,8 @@ func newScope(req *request.Request, caller *identify.Caller) *scope {
 func (p *policy) openScope(req *request.Request, caller *identify.Caller, v *verdict) *scope {
 	s := newScope(req, caller)
 	s.place = v.entry.place
+	s.place.watchUpload(&s.request)
+	s.isCall = req.Call != nil && !req.Call.Housekeeping || req.Tokens != nil
 	s.fields = v.receipt.Fields(p.fieldStyle, req.Now)
 	s.offersPass = owesPass(req, caller)
 
@@ -135,6 +140,10 @@ func (s *scope) Value(key any) any {
 		return s
 	case unreached.Key{}:
 		return &s.unreached
+	case linger.Key{}:
+		if s.place.hasSlot() && s.place.enforced {
+			return s.place
+		}
 	case identify.TokenKey{}:
 		if s.token != nil {
 			return s.token
@@ -167,7 +176,7 @@ func (s *scope) watch(w http.ResponseWriter, req *request.Request) *answer.Write
 
 // Stamp implements [answer.Stamper].
 func (s *scope) Stamp(h http.Header, status int, start []byte) {
-	s.place.releaseSlot()
+	s.place.answerBegins(&s.request, h, status, s.isCall)
 	s.answered = !s.callerLeft()
 	s.redirected = status/100 == 3 && redirectsToItself(&s.request, status, h)
 	s.corsSeen.Learn(&s.request, h, status)
@@ -188,7 +197,21 @@ func (s *scope) Stamp(h http.Header, status int, start []byte) {
 }
 
 // Hijacked implements [answer.Stamper].
-func (s *scope) Hijacked() { s.place.releaseSlot() }
+func (s *scope) Hijacked() { s.place.workEnds() }
+
+// Writing implements [answer.Stamper].
+func (s *scope) Writing() {
+	if s.place != nil {
+		s.place.download.Writing()
+	}
+}
+
+// Wrote implements [answer.Stamper].
+func (s *scope) Wrote(n int64) {
+	if s.place != nil {
+		s.place.download.Wrote(n)
+	}
+}
 
 // callerLeft does not hold for a deadline, which is the service's own.
 func (s *scope) callerLeft() bool { return errors.Is(s.Err(), context.Canceled) }

@@ -70,14 +70,14 @@ func TestAPassIsSetOnlyOnHTMLThatNoSharedCacheMayStore(t *testing.T) {
 	}
 }
 
-func TestThePassAndTheMarkerStopAtTheMiddleware(t *testing.T) {
+func TestOurCookiesStopAtTheMiddleware(t *testing.T) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, r.RequestURI+" "+r.Header.Get("Cookie"))
 	}))
 	defer upstream.Close()
 	target, _ := url.Parse(upstream.URL)
 	g := newRig(t, withPasses(middleware.Config{}), httputil.NewSingleHostReverseProxy(target).ServeHTTP)
-	r := navigation("/p?a=1&botbudget_reload=1.5", client, "a=b; "+g.mint(client)[0])
+	r := navigation("/p?a=1", client, "a=b; botbudget_from=x; "+g.mint(client)[0])
 	before := r.Clone(r.Context())
 	got := g.do(r)
 	require.Equal(t, identity.TierVisitor, got.Identity.Tier)
@@ -121,15 +121,33 @@ func TestWithoutPassesVisitorIsAnOrdinaryName(t *testing.T) {
 
 // follow reloads as a browser does, and returns the last answer and how many there were.
 func (g *rig) follow(keepsCookies bool) (got reply, loads int) {
-	for target, cookie := "/", ""; target != "/?" && loads < 10; loads++ {
-		got = g.do(navigation(target, client, cookie))
-		require.LessOrEqual(g.t, len(got.Header()["Set-Cookie"]), 1)
-		if set := passIn(got.Header()); set != "" && keepsCookies {
-			cookie = set
+	return g.followFrom(navigation("/", client, ""), keepsCookies, 2*time.Second)
+}
+
+func (g *rig) followFrom(r *http.Request, keepsCookies bool, pause time.Duration) (got reply, loads int) {
+	jar := map[string]string{}
+	for loads < 20 {
+		got = g.do(r)
+		loads++
+		for _, set := range got.Header()["Set-Cookie"] {
+			if cookie, err := http.ParseSetCookie(set); err == nil && keepsCookies {
+				jar[cookie.Name] = cookie.Value
+			}
 		}
-		_, query, _ := strings.Cut(got.Header().Get("Refresh"), "url=?")
-		target = "/?" + query
-		g.clock.Step(2 * time.Second)
+		r = r.Clone(r.Context())
+		r.Header.Del("Cookie")
+		for name, value := range jar {
+			r.AddCookie(&http.Cookie{Name: name, Value: value})
+		}
+		if got.Code == http.StatusTemporaryRedirect {
+			continue
+		}
+		if got.Header().Get("Refresh") == "" {
+			break
+		}
+		r.Header.Set("Referer", "https://"+r.Host+r.URL.RequestURI())
+		r.Header.Set("Sec-Fetch-Site", "same-origin")
+		g.clock.Step(pause)
 	}
 	return got, loads
 }
@@ -166,13 +184,9 @@ func TestThePageReloadsOnlyIfAPassWouldHelp(t *testing.T) {
 
 func TestAPassThatNeverCountsDoesNotReloadWithoutEnd(t *testing.T) {
 	g := newRig(t, withPasses(anonymous(hourly(1)...)), serveHTML)
-	target, cookie := "/", passIn(g.do(navigation("/", client, "")).Header())
-	for range 3 {
-		_, query, reloads := strings.Cut(g.do(navigation(target, client, cookie)).Header().Get("Refresh"), "url=")
-		require.True(t, reloads)
-		target = "/" + query
-	}
-	require.Empty(t, g.do(navigation(target, client, cookie)).Header().Get("Refresh"))
+	g.get("/", client)
+	_, loads := g.followFrom(navigation("/", client, ""), true, 0)
+	require.Equal(t, 4, loads)
 }
 
 func TestNestedMiddlewaresShareOneVisit(t *testing.T) {

@@ -26,8 +26,9 @@ func stepped(cfg middleware.Config, use func(link, *testenv.Clock)) error {
 
 // office has each person load a page and its parts once a minute, for a working day.
 // All arrive in the first minute, with no cookie. Nobody reloads a refused page.
-func office(r *run) error {
+func office(*run) error {
 	const people, minutes = 50, 8 * 60
+	names := map[resource]string{asset: "a.css", fetch: "comments"}
 	day := func(site link, clock *testenv.Clock) {
 		var staff [people]caller
 		for n := range staff {
@@ -37,9 +38,9 @@ func office(r *run) error {
 		from := 1
 		for minute := 1; minute <= minutes; minute++ {
 			for n := range staff {
-				if counts[page].add(time.Now(), staff[n].served(page)) {
-					for _, part := range parts {
-						counts[part].add(time.Now(), staff[n].served(part))
+				if counts[page].add(time.Now(), staff[n].get(page, "1")) {
+					for _, part := range []resource{asset, asset, asset, asset, fetch, fetch} {
+						counts[part].add(time.Now(), staff[n].get(part, names[part]))
 					}
 				}
 				clock.Step(time.Minute / people)
@@ -55,13 +56,13 @@ func office(r *run) error {
 		return err
 	}
 	fmt.Println("  passes")
-	return stepped(protectedPolicy(r.slots), day)
+	return stepped(protectedPolicy(workers), day)
 }
 
 // mint asks for a new pass each second, and uses each of its last 100 once a second.
-func mint(r *run) error {
+func mint(*run) error {
 	const seconds, held = 3600, 100
-	cfg := protectedPolicy(r.slots)
+	cfg := protectedPolicy(workers)
 	allowed := map[identity.Tier]int{}
 	cfg.Observe = func(_ *http.Request, d middleware.Decision) {
 		if d.Outcome == middleware.OutcomeAllowed {
@@ -73,12 +74,12 @@ func mint(r *run) error {
 		var minted, asked int
 		for second := 1; second <= seconds; second++ {
 			minter := &caller{link: site, addr: sharedAddr, keepsCookies: true}
-			if minter.served(page); minter.cookie.Load() != nil {
+			if minter.get(page, "1"); minter.cookie.Load() != nil {
 				minted++
 				spenders = append(spenders[max(len(spenders)+1-held, 0):], minter)
 			}
 			for _, spender := range spenders {
-				spender.served(page)
+				spender.get(page, "1")
 			}
 			asked += 1 + len(spenders)
 			if clock.Step(time.Second); second == seconds/60 || second == seconds {

@@ -1,21 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
+	git    = "git/2.47.1"
 	chrome = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0 Safari/537.36"
-	// patience is how long any caller waits for one answer.
-	patience = 5 * time.Second
+	// usualPatience is how long a caller waits for one answer.
+	usualPatience = 10 * time.Second
 )
 
 // A link is a way to reach the site.
@@ -45,18 +47,20 @@ func home(n int) string {
 // A caller is a browser, unless it has a userAgent. It is safe for concurrent use.
 type caller struct {
 	link
-	addr, userAgent, authorization string
-	keepsCookies                   bool
-	cookie                         atomic.Pointer[string]
+	addr, userAgent string
+	keepsCookies    bool
+	// patience is usualPatience if it is zero.
+	patience time.Duration
+	cookie   atomic.Pointer[string]
 }
 
-// get reports whether the request was served, and returns the answer's Refresh field.
-func (c *caller) get(what resource, query string) (served bool, refresh string) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+// send reports whether the request was served, and whether the answer was a page that reloads.
+func (c *caller) send(method string, what resource, name string) (served, reloads bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(c.patience, usualPatience))
 	defer cancel()
-	r, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url+what.path+query, http.NoBody)
+	r, err := http.NewRequestWithContext(ctx, method, c.url+what.path+name, http.NoBody)
 	if err != nil {
-		return false, ""
+		return false, false
 	}
 	r.Header = http.Header{"X-Forwarded-For": {c.addr}, "User-Agent": {c.userAgent}}
 	if c.userAgent == "" {
@@ -64,40 +68,51 @@ func (c *caller) get(what resource, query string) (served bool, refresh string) 
 		r.Header.Set("Accept", what.accept)
 		r.Header.Set("Sec-Fetch-Mode", what.fetchMode)
 	}
-	if c.authorization != "" {
-		r.Header.Set("Authorization", c.authorization)
-	}
 	if cookie := c.cookie.Load(); cookie != nil {
 		r.Header.Set("Cookie", *cookie)
 	}
 	resp, err := c.transport.RoundTrip(r)
 	if err != nil {
-		return false, ""
+		return false, false
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if cookie, _, set := strings.Cut(resp.Header.Get("Set-Cookie"), ";"); set && c.keepsCookies {
+	if cookie, _, _ := strings.Cut(resp.Header.Get("Set-Cookie"), ";"); strings.HasPrefix(cookie, "botbudget_pass=") && c.keepsCookies {
 		c.cookie.Store(&cookie)
 	}
 	_, err = io.Copy(io.Discard, resp.Body)
-	return err == nil && resp.StatusCode == http.StatusOK, resp.Header.Get("Refresh")
+	return err == nil && resp.StatusCode == http.StatusOK, resp.Header.Get("Refresh") != ""
 }
 
-// served asks once.
-func (c *caller) served(what resource) bool {
-	served, _ := c.get(what, "")
+// get asks once.
+func (c *caller) get(what resource, name string) bool {
+	served, _ := c.send(http.MethodGet, what, name)
 	return served
 }
 
-// navigate asks for a page, and follows Refresh as a browser does.
-func (c *caller) navigate() bool {
-	for query := ""; ; {
-		served, refresh := c.get(page, query)
-		delay, next, _ := strings.Cut(refresh, "; url=")
-		seconds, err := strconv.Atoi(delay)
-		if err != nil {
-			return served
-		}
-		time.Sleep(time.Duration(seconds) * time.Second)
-		query = next
+// navigate asks for a page, and if it keeps cookies, comes back as the waiting page has it do.
+func (c *caller) navigate(what resource, name string) bool {
+	served, reloads := c.send(http.MethodGet, what, name)
+	if !reloads || !c.keepsCookies {
+		return served
 	}
+	time.Sleep(2 * time.Second)
+	return c.get(what, name)
+}
+
+// view reports whether a page came, and then its three assets.
+func (c *caller) view(what resource, name string) bool {
+	if !c.navigate(what, name) {
+		return false
+	}
+	var missing atomic.Bool
+	var assets sync.WaitGroup
+	for _, name := range []string{"a.css", "b.css", "c.css"} {
+		assets.Go(func() {
+			if !c.get(asset, name) {
+				missing.Store(true)
+			}
+		})
+	}
+	assets.Wait()
+	return !missing.Load()
 }

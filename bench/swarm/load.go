@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	"runtime/metrics"
+	"strconv"
 	"sync"
 	"time"
 
@@ -15,21 +15,25 @@ import (
 )
 
 const (
-	readers = 20
-	// Readers, then newcomers, then scrapers have addresses of their own.
-	firstNewcomer, firstScraper = 1000, 1_000_000
+	readers, articles = 20, 10
+	// Readers, then tools, newcomers and scrapers have addresses of their own.
+	firstTool, firstNewcomer, firstScraper = 500, 1000, 1_000_000
 	// headStart is how long before the swarm the readers first came.
-	headStart = 3 * time.Second
+	headStart = 10 * time.Second
 )
 
-// A load is a swarm against the origin, with everyone else going about their business.
-type load struct {
-	protected bool
-	// rate is the swarm's requests a second, from its addresses in turn.
-	rate, addresses         int
-	keepsCookies, inProcess bool
-	// overrun keeps the swarm going until the last newcomer is in or has given up.
-	overrun time.Duration
+// A swarm asks for commit pages, each once.
+type swarm struct {
+	perSecond float64
+	// oldPasses is how many passes it has that are as old as the readers'. With none, each request
+	// comes from a new address.
+	oldPasses int
+	// frontPage has every other request go to a page that readers use.
+	keepsCookies, frontPage bool
+	userAgent               string
+	patience                time.Duration
+	// inProcess spares the machine the sockets.
+	inProcess bool
 }
 
 // A schedule starts requests when they are due, whether or not earlier ones have ended.
@@ -40,12 +44,12 @@ type schedule struct {
 }
 
 // poisson starts a seeded stream of calls at random times.
-func (s *schedule) poisson(perSecond int, call func(n int, due time.Time)) {
+func (s *schedule) poisson(perSecond float64, call func(n int, due time.Time)) {
 	s.streams++
 	random := rand.New(rand.NewPCG(1, s.streams)) //nolint:gosec // runs must repeat
 	s.Go(func() {
 		for n, next := 0, s.start; perSecond > 0; n++ {
-			due := next.Add(time.Duration(random.ExpFloat64() * float64(time.Second) / float64(perSecond)))
+			due := next.Add(time.Duration(random.ExpFloat64() * float64(time.Second) / perSecond))
 			if next = due; due.After(s.end) {
 				return
 			}
@@ -55,14 +59,46 @@ func (s *schedule) poisson(perSecond int, call func(n int, due time.Time)) {
 	})
 }
 
-func (l load) measure(r *run) error {
-	cfg := defaultPolicy()
-	if l.protected {
-		cfg = protectedPolicy(r.slots)
+// measure runs the swarm against each of the run's policies, side by side.
+func (s swarm) measure(r *run) error {
+	results, errs := make([]*result, len(r.slots)), make([]error, len(r.slots))
+	var all sync.WaitGroup
+	for i, slots := range r.slots {
+		all.Go(func() { results[i], errs[i] = s.against(slots, r.duration) })
 	}
-	m, err := middleware.New(cfg)
-	if err != nil {
+	all.Wait()
+	if err := errors.Join(errs...); err != nil {
 		return err
+	}
+	for i, slots := range r.slots {
+		fmt.Println("  in_flight:", slotsName(slots))
+		results[i].print()
+	}
+	return nil
+}
+
+type result struct {
+	pages, swarmed, newcomers, tools, crawls, scrapes tally
+	busy                                              float64
+	slots, goroutines                                 []int
+}
+
+func (r *result) print() {
+	report("readers", "%v", &r.pages)
+	report("readers on commits", "%v", &r.swarmed)
+	report("newcomers", "%v", &r.newcomers)
+	report("tools", "%v", &r.tools)
+	report("a listed crawler", "%v", &r.crawls)
+	report("swarm", "%s", r.scrapes.share())
+	report("origin busy", "%.1f%%", 100*r.busy)
+	report("slots", "%v", r.slots)
+	report("goroutines", "%v", r.goroutines)
+}
+
+func (s swarm) against(slots int, duration time.Duration) (*result, error) {
+	m, err := middleware.New(protectedPolicy(slots))
+	if err != nil {
+		return nil, err
 	}
 	defer func() { _ = m.Close() }()
 	site := &origin{working: make(chan struct{}, workers)}
@@ -70,86 +106,69 @@ func (l load) measure(r *run) error {
 	defer server.Close()
 	// The swarm has its own connections, so that nobody waits for one of them.
 	people := link{server.URL, &http.Transport{MaxIdleConnsPerHost: 256}}
-	swarm := link{server.URL, &http.Transport{MaxIdleConnsPerHost: 2048}}
-	if l.inProcess && !r.sockets {
-		swarm = directLink(server.Config.Handler)
+	scrapers := link{server.URL, &http.Transport{MaxIdleConnsPerHost: 2048}}
+	if s.inProcess {
+		scrapers = directLink(server.Config.Handler)
 	}
-	scraper := func(n int) *caller {
-		return &caller{link: swarm, addr: home(firstScraper + n%l.addresses), keepsCookies: l.keepsCookies}
-	}
-	var regulars, returning []*caller
-	for n := range readers {
-		if regulars = append(regulars, &caller{link: people, addr: home(n), keepsCookies: true}); !regulars[n].served(page) {
-			return errors.New("a reader was refused before the swarm began")
-		}
-	}
-	for n := 0; l.keepsCookies && n < l.addresses; n++ {
-		returning = append(returning, scraper(n))
-	}
-	account := &caller{link: people, addr: "198.51.100.1", userAgent: "customer/1.0", authorization: accountKey}
-	crawler := &caller{link: people, addr: crawlerAddr, userAgent: "ExampleBot/2.0"}
+	regulars, collected := withPasses(people, 0, readers), withPasses(scrapers, firstScraper, s.oldPasses)
 	time.Sleep(headStart)
 
-	var pages, assets, fetches, newcomers, accounts, crawls, scrapes tally
-	busyBefore := site.busy.Load()
-	s := &schedule{start: time.Now(), end: time.Now().Add(r.duration)}
-	s.poisson(readers/2, func(n int, due time.Time) {
-		if reader := regulars[n%readers]; pages.add(due, reader.served(page)) {
-			due = time.Now()
-			for _, part := range parts {
-				count := &assets
-				if part == fetch {
-					count = &fetches
-				}
-				s.Go(func() { count.add(due, reader.served(part)) })
-			}
+	r, busyBefore := new(result), site.busy.Load()
+	all := &schedule{start: time.Now(), end: time.Now().Add(duration)}
+	r.startEveryoneElse(all, people, regulars)
+	all.poisson(s.perSecond, func(n int, due time.Time) {
+		scraper := &caller{link: scrapers, addr: home(firstScraper + n), userAgent: s.userAgent, keepsCookies: s.keepsCookies, patience: s.patience}
+		if s.oldPasses > 0 {
+			scraper = collected[n%s.oldPasses]
 		}
-	})
-	s.poisson(1, func(n int, due time.Time) {
-		newcomers.add(due, (&caller{link: people, addr: home(firstNewcomer + n), keepsCookies: true}).navigate())
-	})
-	s.poisson(2, func(_ int, due time.Time) { accounts.add(due, account.served(fetch)) })
-	s.poisson(2, func(_ int, due time.Time) { crawls.add(due, crawler.served(page)) })
-	scraping := &schedule{start: s.start, end: s.end.Add(l.overrun), streams: s.streams}
-	scraping.poisson(l.rate, func(n int, due time.Time) {
-		if l.keepsCookies {
-			scrapes.add(due, returning[n%l.addresses].served(page))
+		if s.frontPage && n%2 == 0 {
+			r.scrapes.add(due, scraper.navigate(page, "0"))
 		} else {
-			scrapes.add(due, scraper(n).served(page))
+			r.scrapes.add(due, scraper.navigate(commit, strconv.Itoa(n)))
 		}
 	})
-	heap, goroutines := watch(s.start, r.duration)
-	busy := float64(site.busy.Load()-busyBefore) / float64(workers*time.Since(s.start))
-	s.Wait()
-	scraping.Wait()
-
-	report("readers' pages", "%v", &pages)
-	if p95 := pages.percentile(95); l.rate == 0 {
-		r.idleP95 = p95
-	} else if r.idleP95 > 0 && p95 > 0 {
-		report("p95 against idle", "%.2f times", float64(p95)/float64(r.idleP95))
+	const samples = 10
+	for n := range samples {
+		time.Sleep(time.Until(all.start.Add(duration * time.Duration(n+1) / samples)))
+		r.slots, r.goroutines = append(r.slots, m.Load().Slots), append(r.goroutines, runtime.NumGoroutine())
 	}
-	report("their assets", "%v", &assets)
-	report("their fetch calls", "%v", &fetches)
-	report("newcomers", "%v", &newcomers)
-	report("account", "%v", &accounts)
-	report("crawler", "%v", &crawls)
-	report("swarm", "%s, %.0f a second", scrapes.share(), float64(scrapes.asked)/scraping.end.Sub(s.start).Seconds())
-	report("origin busy", "%.1f%%", 100*busy)
-	report("live heap, MB", "%v", heap)
-	report("goroutines", "%v", goroutines)
-	return nil
+	r.busy = float64(site.busy.Load()-busyBefore) / float64(workers*time.Since(all.start))
+	all.Wait()
+	return r, nil
 }
 
-// watch samples the whole process, callers included, at even steps through the load.
-func watch(start time.Time, span time.Duration) (heapMB []string, goroutines []int) {
-	const samples = 10
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for n := range samples {
-		time.Sleep(time.Until(start.Add(span * time.Duration(n+1) / samples)))
-		metrics.Read(live)
-		heapMB = append(heapMB, fmt.Sprintf("%.1f", float64(live[0].Value.Uint64())/1e6))
-		goroutines = append(goroutines, runtime.NumGoroutine())
+// withPasses returns browsers that have each read an article.
+func withPasses(site link, first, count int) (browsers []*caller) {
+	for n := range count {
+		browser := &caller{link: site, addr: home(first + n), keepsCookies: true}
+		browser.view(page, strconv.Itoa(n%articles))
+		browsers = append(browsers, browser)
 	}
-	return heapMB, goroutines
+	return browsers
+}
+
+var tools = []struct{ userAgent, method, name string }{
+	{git, http.MethodGet, "repo.git/info/refs?service=git-upload-pack"},
+	{"FreshRSS/1.26", http.MethodGet, "feed"},
+	{"GitHub-Hookshot/1", http.MethodPost, "hook"},
+	{"kube-probe/1.33", http.MethodGet, "health"},
+}
+
+func (r *result) startEveryoneElse(all *schedule, site link, regulars []*caller) {
+	article := func(n int) string { return strconv.Itoa(n / 3 % articles) }
+	all.poisson(5.7, func(n int, due time.Time) { r.pages.add(due, regulars[n%readers].view(page, article(n))) })
+	all.poisson(1, func(n int, due time.Time) {
+		r.swarmed.add(due, regulars[n%readers].view(commit, fmt.Sprint("read-", n)))
+	})
+	all.poisson(1.4, func(n int, due time.Time) {
+		newcomer := &caller{link: site, addr: home(firstNewcomer + n), keepsCookies: true}
+		r.newcomers.add(due, newcomer.view(page, article(n)))
+	})
+	all.poisson(4, func(n int, due time.Time) {
+		tool := tools[n%len(tools)]
+		served, _ := (&caller{link: site, addr: home(firstTool + n%len(tools)), userAgent: tool.userAgent}).send(tool.method, fetch, tool.name)
+		r.tools.add(due, served)
+	})
+	crawler := &caller{link: site, addr: crawlerAddr, userAgent: "ExampleBot/2.0"}
+	all.poisson(1, func(n int, due time.Time) { r.crawls.add(due, crawler.get(page, fmt.Sprint("crawled-", n))) })
 }

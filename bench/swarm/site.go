@@ -1,11 +1,12 @@
 package main
 
 import (
-	"crypto/rand"
 	"io"
 	"log/slog"
+	"math/rand/v2"
 	"net/http"
 	"net/netip"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -15,63 +16,61 @@ import (
 
 const (
 	workers     = 4
-	accountKey  = "Bearer swarm-bench"
 	crawlerAddr = "192.0.2.1"
 )
 
-// A resource is one kind of thing that the site serves.
+// A resource is one kind of thing that the site serves, under any path that begins with its own.
 type resource struct {
 	path, contentType, accept, fetchMode string
-	work                                 time.Duration
+	// work is the mean, give or take half.
+	work time.Duration
 }
 
-var (
-	page  = resource{"/article", "text/html", "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "navigate", 50 * time.Millisecond}
-	asset = resource{"/site.css", "text/css", "text/css,*/*;q=0.1", "no-cors", time.Millisecond}
-	fetch = resource{"/api/comments", "application/json", "*/*", "cors", 5 * time.Millisecond}
+const html = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
-	resources = map[string]resource{page.path: page, asset.path: asset, fetch.path: fetch}
-	// parts is what a browser asks for, all at once, after a page.
-	parts = []resource{asset, asset, asset, asset, fetch, fetch}
+var (
+	page   = resource{"/article/", "text/html", html, "navigate", 30 * time.Millisecond}
+	commit = resource{"/commit/", "text/html", html, "navigate", 200 * time.Millisecond}
+	asset  = resource{"/static/", "text/css", "text/css,*/*;q=0.1", "no-cors", 2 * time.Millisecond}
+	fetch  = resource{"/api/", "application/json", "*/*", "cors", 30 * time.Millisecond}
 )
+
+func resourceOf(r *http.Request) resource {
+	for _, kind := range []resource{commit, asset, fetch} {
+		if strings.HasPrefix(r.URL.Path, kind.path) {
+			return kind
+		}
+	}
+	return page
+}
 
 // answer is the site with no bound on its speed.
 func answer(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", resources[r.URL.Path].contentType)
+	w.Header().Set("Content-Type", resourceOf(r).contentType)
 	_, _ = io.WriteString(w, "{}")
 }
 
-// An origin serves in order of arrival, and skips a request whose caller has left.
+// An origin serves in order of arrival, whether or not the caller is still there.
 type origin struct {
 	working chan struct{}
 	busy    atomic.Int64 // nanoseconds, over all workers
 }
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	select {
-	case o.working <- struct{}{}:
-	case <-r.Context().Done():
-		return
-	}
-	work := resources[r.URL.Path].work
+	o.working <- struct{}{}
+	work := resourceOf(r).work/2 + rand.N(resourceOf(r).work) //nolint:gosec // it is no secret
 	time.Sleep(work)
 	o.busy.Add(int64(work)) // oversleeping on a busy machine is not work
 	<-o.working
 	answer(w, r)
 }
 
-// defaultPolicy has the built-in limits, one account and one crawler.
+// defaultPolicy has the built-in limits and one listed crawler.
 func defaultPolicy() middleware.Config {
 	return middleware.Config{
 		Mode:           middleware.Enforce,
 		TrustedProxies: []string{"127.0.0.1", "::1"},
 		Logger:         slog.New(slog.DiscardHandler),
-		Account: func(r *http.Request) (middleware.Account, error) {
-			if r.Header.Get("Authorization") != accountKey {
-				return middleware.Account{}, nil
-			}
-			return middleware.Account{ID: "customer"}, nil
-		},
 		Crawlers: middleware.Crawlers{Disabled: true, Extra: []identity.Crawler{{
 			Name: "example", Tokens: []string{"examplebot"}, Kind: identity.KindSearchBot,
 			Ranges: []netip.Prefix{netip.MustParsePrefix(crawlerAddr + "/32")},
@@ -81,7 +80,7 @@ func defaultPolicy() middleware.Config {
 
 func protectedPolicy(slots int) middleware.Config {
 	cfg := defaultPolicy()
-	cfg.VisitorSecrets = []string{rand.Text() + rand.Text()}
+	cfg.VisitorSecrets = []string{middleware.AutoSecret}
 	cfg.Capacity.InFlight = slots
 	return cfg
 }

@@ -62,7 +62,11 @@ func TestTheReportsYAMLIsOnePolicyThatLoads(t *testing.T) {
 		status, report, stderr := call(t, log, args...)
 		require.Equal(t, exitOK, status, stderr)
 		shown := policyIn(t, report, t.TempDir())
-		assert.Len(t, shown.Guards, len(own.Guards)+2, profile)
+		added := 3
+		if profile == "website" || profile == "forge" {
+			added = 2 // they have their own gates
+		}
+		assert.Len(t, shown.Guards, len(own.Guards)+added, profile)
 		assert.Len(t, shown.Routes, len(own.Routes), profile)
 
 		dir := t.TempDir()
@@ -71,7 +75,7 @@ func TestTheReportsYAMLIsOnePolicyThatLoads(t *testing.T) {
 		written := policyIn(t, report, dir)
 		assert.Len(t, written.Guards, len(shown.Guards), profile)
 		assert.Len(t, written.VisitorSecrets, 1, profile)
-		assert.Positive(t, written.Capacity.InFlight, profile)
+		assert.Equal(t, middleware.AutoInFlight, written.Capacity.InFlight, profile)
 		assert.Empty(t, written.Capacity.Mode, "enforcing the policy enforces its capacity")
 	}
 }
@@ -80,7 +84,7 @@ func TestChangesThatDoNotFitTheFileStillLoad(t *testing.T) {
 	policy := writeFile(t, "start.yaml", "mode: shadow\nroutes: &none []\nguards: *none\n")
 	_, report, _ := call(t, troubledLog(), "replay", "--config", policy)
 	assert.Contains(t, report, "has them alone")
-	assert.Len(t, policyIn(t, report, t.TempDir()).Guards, 2)
+	assert.Len(t, policyIn(t, report, t.TempDir()).Guards, 3)
 }
 
 func TestTheReportSaysFirstWhatDidHappen(t *testing.T) {

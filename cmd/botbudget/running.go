@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/botbudget/botbudget/internal/linger"
 )
 
 // settleGrace is how long requests that were cut short have to settle what they cost.
@@ -23,7 +25,7 @@ type running struct {
 
 func newRunning(parent context.Context, handler http.Handler) *running {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	return &running{handler: handler, ctx: ctx, cancel: cancel}
+	return &running{handler: handler, ctx: linger.Until(ctx), cancel: cancel}
 }
 
 func (h *running) ServeHTTP(w http.ResponseWriter, r *http.Request) {

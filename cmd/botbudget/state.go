@@ -84,11 +84,18 @@ func stateFolder() (string, error) {
 
 // suits fails for a policy that needs the file which could not be used.
 func (s state) suits(cfg *middleware.Config) error {
-	if s.fault == nil || !hasCalendarQuota(cfg) {
+	var needs string
+	switch {
+	case s.fault == nil:
+		return nil
+	case hasCalendarQuota(cfg):
+		needs = "a calendar quota, which a restart must not refill"
+	case slices.Contains(cfg.VisitorSecrets, middleware.AutoSecret):
+		needs = "visitor_secrets: auto, whose secret a restart must not lose"
+	default:
 		return nil
 	}
-	return fmt.Errorf("the policy has a calendar quota, which a restart must not refill, but %w. "+
-		"Give --state FILE or --redis URL, or --state off if it may be forgotten", s.fault)
+	return fmt.Errorf("the policy has %s, but %w. Give --state FILE or --redis URL, or --state off if it may be forgotten", needs, s.fault)
 }
 
 func hasCalendarQuota(cfg *middleware.Config) bool {

@@ -81,6 +81,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.tier }} requests are refused."
+      - alert: BotbudgetOverloaded
+        expr: max by (job) (botbudget_overloaded) > 0
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "The service is full. The status page shows which routes fill it."
       # Shedding anonymous callers is what capacity is for.
       - alert: BotbudgetSheddingKnownCallers
         expr: sum by (job, priority) (rate(botbudget_shed_total{outcome="refused", priority!="anonymous"}[5m])) > 0

@@ -39,18 +39,16 @@ type message struct {
 	Params        struct{ Request struct{ URL string } }
 }
 
-// openTab starts a browser that can reach only 127.0.0.1, also by any name under .test, with
-// JavaScript off in its settings.
-func openTab(t *testing.T, cookies bool) *tab {
+// settings says what the browser allows.
+type settings struct{ cookies, scripts bool }
+
+// openTab starts a browser that can reach only 127.0.0.1, also by any name under .test.
+func openTab(t *testing.T, allowed settings) *tab {
 	program, profile := testenv.Program(t, "chromium"), t.TempDir()
-	const allow, block = 1, 2
-	cookieSetting := block
-	if cookies {
-		cookieSetting = allow
-	}
+	setting := map[bool]int{true: 1, false: 2}
 	require.NoError(t, os.Mkdir(filepath.Join(profile, "Default"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(profile, "Default", "Preferences"),
-		fmt.Appendf(nil, `{"profile":{"default_content_setting_values":{"javascript":%d,"cookies":%d}}}`, block, cookieSetting), 0o600))
+		fmt.Appendf(nil, `{"profile":{"default_content_setting_values":{"javascript":%d,"cookies":%d}}}`, setting[allowed.scripts], setting[allowed.cookies]), 0o600))
 
 	itsInput, commands, err := os.Pipe()
 	require.NoError(t, err)
@@ -58,6 +56,7 @@ func openTab(t *testing.T, cookies bool) *tab {
 	require.NoError(t, err)
 	// The sandbox cannot start as root or in most containers.
 	cmd := exec.Command(program, "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
+		"--disable-back-forward-cache",
 		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
 		"--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--password-store=basic",
 		"--remote-debugging-pipe", "--user-data-dir="+profile, "about:blank")
@@ -138,6 +137,16 @@ func (b *tab) load(method string, p params) {
 	loaded := b.loads
 	b.call(method, p, nil)
 	b.await(loaded + 1)
+}
+
+// goBack presses the browser's button.
+func (b *tab) goBack() {
+	var history struct {
+		CurrentIndex int
+		Entries      []struct{ ID int }
+	}
+	b.call("Page.getNavigationHistory", params{}, &history)
+	b.load("Page.navigateToHistoryEntry", params{"entryId": history.Entries[history.CurrentIndex-1].ID})
 }
 
 // evaluate returns the text that a script gives, which runs as if typed into the console.

@@ -37,7 +37,7 @@ func TestAScriptReadsARefusalFromAnotherOrigin(t *testing.T) {
 		refusal     = "429|60|You have used up the minute limit of 1 request per minute."
 	)
 	app, stranger := serveElsewhere(t, noIcon), serveElsewhere(t, noIcon)
-	api, b := serveOneAMinute(t, new(testenv.Clock), allowing(app)), openTab(t, true)
+	api, b := serveOneAMinute(t, new(testenv.Clock), allowing(app)), openTab(t, settings{cookies: true})
 	b.open(app)
 	require.Equal(t, "200||", b.fetch(api, withCookies))
 	for _, options := range []string{"{}", withCookies, `{method: "PUT", credentials: "include"}`} {

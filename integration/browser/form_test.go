@@ -90,7 +90,7 @@ func (b *tab) text() string { return b.evaluate("document.body.innerText") }
 func TestTheAdviceAfterARefusedFormLosesNothingAndSavesOnce(t *testing.T) {
 	var clock testenv.Clock
 	posts := make(chan post, 8)
-	site, b := serveOneAMinute(t, &clock, wiki(posts)), openTab(t, true)
+	site, b := serveOneAMinute(t, &clock, wiki(posts)), openTab(t, settings{cookies: true})
 	b.open(site + "/edit")
 	b.fillAndSend()
 	require.Contains(t, b.text(), "Wait 60 seconds, then use your browser's Reload button")
@@ -113,7 +113,7 @@ func TestTheAdviceAfterARefusedFormLosesNothingAndSavesOnce(t *testing.T) {
 func TestAFormFromAnotherSiteIsStillFromThereAfterTheAdvice(t *testing.T) {
 	var clock testenv.Clock
 	posts := make(chan post, 8)
-	site, b := serveOneAMinute(t, &clock, wiki(posts)), openTab(t, true)
+	site, b := serveOneAMinute(t, &clock, wiki(posts)), openTab(t, settings{cookies: true})
 	b.open(site + "/edit")
 	b.open(serveElsewhere(t, form(site+"/save")))
 	b.fillAndSend()

@@ -36,13 +36,12 @@ func variants(t *testing.T, profile string) (defaults, printed, allOn middleware
 	require.Contains(t, text, "\nmode: shadow\n")
 	text = strings.Replace(text, "\nmode: shadow\n", "\nmode: enforce\n", 1)
 	printed = load(t, text)
-	t.Setenv("PASS_KEY", strings.Repeat("p", 64))
 	t.Setenv("FIRST_API_KEY", apiKey)
 	allOn = load(t, settingOff.ReplaceAllString(text, "$1$2"))
-	require.NotZero(t, allOn.Capacity.InFlight)
+	require.Equal(t, middleware.AutoInFlight, printed.Capacity.InFlight)
 	// These need an issuer or an application.
 	allOn.Accounts = middleware.Accounts{}
-	allOn.Guards = slices.DeleteFunc(allOn.Guards, func(g middleware.Guard) bool { return g.Require != "" })
+	allOn.Guards = slices.DeleteFunc(allOn.Guards, func(g middleware.Guard) bool { return g.Require == middleware.RequireAccount })
 	return middleware.Config{Mode: middleware.Enforce, MCPPaths: printed.MCPPaths}, printed, allOn
 }
 
@@ -120,6 +119,17 @@ func (w *workload) refused(t *testing.T, cfg middleware.Config) int {
 		_, _ = io.WriteString(rw, next.body)
 	}))
 	jar := map[*client]*http.Cookie{}
+	send := func(r *http.Request, from *client) *httptest.ResponseRecorder {
+		if pass := jar[from]; pass != nil {
+			r.Header.Set("Cookie", strings.TrimPrefix(r.Header.Get("Cookie")+"; "+pass.Name+"="+pass.Value, "; "))
+		}
+		rec := httptest.NewRecorder()
+		site.ServeHTTP(rec, r)
+		if pass, err := http.ParseSetCookie(rec.Header().Get("Set-Cookie")); err == nil && pass.Name == "botbudget_pass" && from.keepsCookies {
+			jar[from] = pass
+		}
+		return rec
+	}
 	for _, q := range w.requests {
 		clock.Step(q.at - now)
 		now, next = q.at, q.answer
@@ -134,13 +144,8 @@ func (w *workload) refused(t *testing.T, cfg middleware.Config) int {
 		for pair := range slices.Chunk(q.header, 2) {
 			r.Header.Set(pair[0], pair[1])
 		}
-		if pass := jar[q.from]; pass != nil {
-			r.AddCookie(pass)
-		}
-		rec := httptest.NewRecorder()
-		site.ServeHTTP(rec, r)
-		if pass, err := http.ParseSetCookie(rec.Header().Get("Set-Cookie")); err == nil && q.from.keepsCookies {
-			jar[q.from] = pass
+		if send(r, q.from).Header()["Refresh"] != nil && q.from.keepsCookies {
+			send(r, q.from) // which is too soon for any budget, but not for a gate
 		}
 	}
 	return len(w.requests) - served

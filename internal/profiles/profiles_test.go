@@ -93,7 +93,7 @@ func TestAbuseIsStopped(t *testing.T) {
 		{"api", "Guessing one email, spread", spread("POST /api/login", `{"email":"ann@example.com","password":"#"}`, denied, "Content-Type", "application/json"), 60},
 		{"mcp", "A loop on a failing tool", toolLoop, 50},
 		{"forge", "Crawling blame, commits and archives", historyCrawls, 750},
-		{"forge", "Crawling blame as git", flood(gitAgent, "GET /team/app/blame/commit/#/info/refs", "", page), 600},
+		{"forge", "Crawling blame as git", flood(gitAgent, "GET /team/app/blame/commit/#/info/refs", "", page), 0},
 		{"forge", "Cloning without pause", flood(gitAgent, privateClone[2], "#", binary), 4500},
 		{"forge", "Guessing through git", flood(gitAgent, privateClone[0], "", denied, "Authorization", "Basic eDp4"), 200},
 		{"forge", "Guessing one name, spread", spread("POST /user/login", "user_name=root&password=#", page, form...), 60},
@@ -103,7 +103,7 @@ func TestAbuseIsStopped(t *testing.T) {
 			w := build(tc.fill)
 			for _, refused := range measure(t, tc.profile, tc.name, w) {
 				assert.LessOrEqual(t, len(w.requests)-refused, tc.mostServed)
-				assert.Less(t, refused, len(w.requests), "a budget serves some")
+				assert.Equal(t, tc.mostServed > 0, refused < len(w.requests), "a budget serves some")
 			}
 		})
 	}
@@ -150,5 +150,31 @@ func TestTheMCPProfileSlowsALoopThatSucceeds(t *testing.T) {
 			clock.Step(400 * time.Millisecond)
 		}
 		assert.Equal(t, 63, ran, "in session %q", session)
+	}
+}
+
+func TestTheGateIsOnCostlyPagesAlone(t *testing.T) {
+	for profile, targets := range map[string]map[string]bool{
+		"forge": {
+			"/o/r/commit/1a": true, "/o/r/blame/branch/main/a.patch": true, "/o/r/blame/branch/main/a.css": true, "/o/r/commits/branch/main?format=atom": true,
+			"/g/s/r/-/commits/main": true, "/pub/linux.git/commit/?id=1a": true, "/pub/linux.git/log/?ofs=200": true, "/tool/diff/a.c?id=1a": true,
+			"/o/r": false, "/o/r.git/info/refs?service=git-upload-pack": false, "/o/log/info/refs": false, "/o/r.rss": false,
+			"/o/r/commit/1a.patch": false, "/g/s/r/-/commits/main?format=atom": false, "/api/v1/repos/o/r/commits": false,
+			"/pub/linux.git/atom/?h=main": false, "/pub/linux.git/patch/?id=1a": false, "/pub/linux.git/plain/a.c?id=1a": false, "/o/r/archive/v1.tar.gz": false,
+		},
+		"website": {
+			"/w/index.php?title=A&diff=2&oldid=1": true, "/index.php?title=A&action=history": true, "/w/index.php?search=a": true,
+			"/wiki/Special:Diff/2": true, "/doku.php?id=a&do=diff": true, "/a?do=revisions": true, "/doku.php?do=search&q=a": true,
+			"/wiki/A": false, "/w/index.php?title=A&action=history&feed=atom": false, "/w/api.php?action=opensearch&search=a": false,
+			"/api/items?search=a": false, "/doku.php?id=a": false, "/feed.php": false,
+		},
+	} {
+		_, printed, _ := variants(t, profile)
+		m := start(t, printed, new(testenv.Clock))
+		for target, gated := range targets {
+			a := m.Admit(httptest.NewRequest(http.MethodGet, target, nil))
+			a.Done(middleware.Answer{})
+			assert.Equal(t, gated, a.Decision().Reason == middleware.ReasonPassRequired, target)
+		}
 	}
 }

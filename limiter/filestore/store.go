@@ -49,6 +49,7 @@ var _ interface {
 	limiter.BillingStore
 	limiter.Resetter
 	limiter.BlockNamer
+	limiter.SecretStore
 } = (*Store)(nil)
 
 // embeddedMark keeps the embedded field unexported.

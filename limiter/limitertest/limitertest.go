@@ -24,7 +24,7 @@ import (
 func Run(t *testing.T, newStore func(t *testing.T) limiter.Store) {
 	t.Helper()
 	required := slices.Concat(takeRules(), blockRules(), adjustRules(), storeRules())
-	for _, r := range slices.Concat(required, periodRules(), holdRules(), billingRules(), resetRules(), blockListRules()) {
+	for _, r := range slices.Concat(required, periodRules(), holdRules(), billingRules(), resetRules(), secretRules(), blockListRules()) {
 		t.Run(r.name, func(t *testing.T) {
 			r.check(&trial{
 				t:     t,

@@ -87,4 +87,6 @@
 // begins with "bb:mark:" blocks nobody. It lasts 367 days, and shows that the list is whole. Each blocked
 // owner's name is in a string key of its own, which expires with the block: the
 // prefix, "blocked:v1:", and the BlockID in base64url. A block holds without it.
+//
+// Each secret is a string key that never expires: the prefix, "secret:v1:" and its name.
 package redisstore

@@ -16,7 +16,7 @@ func configKeys(c *middleware.Config) []field {
 		key("TrustedProxies", &c.TrustedProxies, trustedProxies),
 		key("ClientIPHeader", &c.ClientIPHeader, text),
 		key("InternalTokens", &c.InternalTokens, list(secret)),
-		key("VisitorSecrets", &c.VisitorSecrets, list(secret)),
+		key("VisitorSecrets", &c.VisitorSecrets, visitorSecrets),
 		key("Accounts", &c.Account, accounts(c)),
 		key("Signatures", &c.Signatures, object(signatureKeys)),
 		key("Crawlers", &c.Crawlers, object(crawlersKeys)),
@@ -48,10 +48,19 @@ func corsKeys(c *middleware.CORS) []field {
 
 func capacityKeys(c *middleware.Capacity) []field {
 	return []field{
-		key("InFlight", &c.InFlight, inFlight),
+		key("InFlight", &c.InFlight, slots),
 		key("Wait", &c.Wait, optional(duration)),
 		key("Mode", &c.Mode, text),
 	}
+}
+
+// slots reads auto, or a number.
+func slots(v value) (int, bool) {
+	if isAuto(v) {
+		return middleware.AutoInFlight, true
+	}
+	n, ok := inFlight(v)
+	return n, ok && (n > 0 || v.fail("use auto, or 1 or more"))
 }
 
 // inFlight refuses a zero, which reads as "none at all" and would mean "no bound".

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/botbudget/botbudget/internal/bom"
+	"github.com/botbudget/botbudget/middleware"
 )
 
 // secret reads {env: NAME} or {file: PATH}. A policy is often committed or
@@ -30,6 +31,21 @@ func secret(v value) (string, bool) {
 	}
 	s := strings.TrimSpace(string(bom.Decode(raw)))
 	return s, s != "" || source.fail("this file is empty; put the secret in it")
+}
+
+func isAuto(v value) bool { return v.kind == scalar && v.text == "auto" }
+
+// visitorSecrets reads auto, or a list in which that may be one.
+func visitorSecrets(v value) ([]string, bool) {
+	if isAuto(v) {
+		return []string{middleware.AutoSecret}, true
+	}
+	return list(func(v value) (string, bool) {
+		if isAuto(v) {
+			return middleware.AutoSecret, true
+		}
+		return secret(v)
+	})(v)
 }
 
 type digest = [sha256.Size]byte

@@ -28,6 +28,8 @@ func (x *Metrics) Collector(m *middleware.Middleware) prometheus.Collector {
 	c.failed = desc("lookup_failures_total", "Outbound lookups that failed.", "source")
 	c.throttled = desc("lookups_throttled_total", "Outbound lookups not started because a bound was reached.", "source")
 	c.slots = desc("slots", "Requests that may be worked on at once, or 0 for no bound.")
+	c.overloaded = desc("overloaded", "1 from the first request that is shed, or would be but for shadow mode, until none has been for 30 s.")
+	c.share = desc("route_load_ratio", "A route's share of the slots' time in the last few seconds.", "route")
 	c.inUse = desc("slots_in_use", "Requests that hold a slot.", "priority")
 	c.waiting = desc("queue_length", "Requests that are waiting for a slot.", "priority")
 	for _, p := range m.Load().Priorities {
@@ -53,6 +55,7 @@ type collector struct {
 	full, evictions, unsaved          *prometheus.Desc
 	directories, stale                *prometheus.Desc
 	started, failed, throttled        *prometheus.Desc
+	overloaded, share                 *prometheus.Desc
 	slots, inUse, waiting             *prometheus.Desc
 
 	descs []*prometheus.Desc
@@ -94,6 +97,14 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 
 	load := c.m.Load()
 	gauge(c.slots, load.Slots)
+	gauge(c.overloaded, oneIf(load.Overload != nil))
+	shares := map[string]float64{} // by label, which routes may share
+	for _, r := range load.Routes {
+		shares[c.counts.routes.label(r.Route)] += r.Share
+	}
+	for route, share := range shares {
+		ch <- prometheus.MustNewConstMetric(c.share, prometheus.GaugeValue, share, route)
+	}
 	for _, p := range load.Priorities {
 		gauge(c.inUse, p.InUse, string(p.Priority))
 		gauge(c.waiting, p.Waiting, string(p.Priority))

@@ -15,7 +15,7 @@ import (
 )
 
 func TestCapacity(t *testing.T) {
-	assert.NotContains(t, newSite(t, middleware.Config{}).html(), "Capacity")
+	assert.NotContains(t, newSite(t, middleware.Config{}).html(), "slots")
 
 	s := newSite(t, middleware.Config{
 		Capacity: middleware.Capacity{InFlight: 1, Wait: new(time.Duration(0))}, Tiers: map[identity.Tier]middleware.Tier{"T2": {InFlight: 7}},
@@ -33,9 +33,24 @@ func TestCapacity(t *testing.T) {
 	assert.Equal(t, priorityRow{Priority: "account", InUse: 1}, c.Priorities[1])
 	assert.Equal(t, priorityRow{Priority: "visitor", queueCounts: queueCounts{Requests: 3, Queued: 2}, MeanWait: new(20.0), LongestWait: new(30.0)}, c.Priorities[2])
 	assert.Equal(t, priorityRow{Priority: "anonymous", queueCounts: queueCounts{Requests: 3, Shed: 3}}, c.Priorities[5])
-	for _, words := range []string{"1 of 1 slots in use now, 0 waiting", "20.00 ms", "swatch c-visitor", "in flight:</span> 7"} {
+	for _, words := range []string{"1 in flight, 0 waiting · 1 slots", "Browsers with a pass", "20 ms", "swatch c-visitor", "in flight:</span> 7"} {
 		assert.Contains(t, s.html(), words)
 	}
+}
+
+func TestAFullSiteComesFirst(t *testing.T) {
+	s := newSite(t, middleware.Config{
+		Capacity: middleware.Capacity{InFlight: 1, Wait: new(time.Duration(0))},
+		Routes:   []middleware.Route{{Name: "history", Match: []string{"/commit/"}}},
+	})
+	assert.Contains(t, s.html(), "The site has room")
+	defer s.m.Admit(httptest.NewRequest(http.MethodGet, "/commit/1", nil)).Done(middleware.Answer{})
+	s.send(3, "/commit/2")
+	assert.Regexp(t, `(?s)The site is full.*3 requests have been shed.*<b>history</b>.*What fills the site.*Who is served.*Requests<b>`, s.html())
+	assert.NotContains(t, s.html(), "no data")
+
+	trial := newSite(t, middleware.Config{Capacity: middleware.Capacity{InFlight: middleware.AutoInFlight, Mode: middleware.Shadow}})
+	assert.Contains(t, trial.html(), "auto would choose 16 slots")
 }
 
 func shed(caller int, at time.Time) middleware.Decision {

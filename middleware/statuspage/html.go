@@ -20,6 +20,9 @@ import (
 //go:embed page.html
 var pageTemplate string
 
+//go:embed capacity.html
+var capacityTemplate string
+
 //go:embed lookup.html
 var lookupTemplate string
 
@@ -31,6 +34,8 @@ input{flex:1 1 170px;min-width:0}
 h3{margin:18px 0 0;font-size:14px;font-weight:600}
 .subject{margin:18px 0 0}.subject .text{font-size:16px;margin-right:8px}
 .remark{overflow-wrap:anywhere}
+.alert.trial{background:#8f5a00}
+meter{width:70px;margin-right:6px}
 @media (max-width:600px){label{width:100%}}
 `
 
@@ -42,10 +47,11 @@ func parseTemplate() *template.Template {
 		"count":   grouped[int64],
 		"ucount":  grouped[uint64],
 		"percent": func(v *float64) string { return rate(v, 100, "%.1f%%") },
+		"share":   func(v float64) string { return rate(&v, 100, "%.0f%%") },
 		"whole":   func(v *float64) string { return rate(v, 1, "%.0f") },
 		"millis":  func(v *float64) string { return rate(v, 1, "%.2f ms") },
 		"clock":   func(t time.Time) string { return t.Format("2 Jan 15:04") },
-	}).Parse(pageTemplate + lookupTemplate))
+	}).Parse(pageTemplate + capacityTemplate + lookupTemplate))
 }
 
 func rate(v *float64, scale float64, format string) string {

@@ -99,6 +99,6 @@ func TestHistoryIsBoundedAndOutlastsAFlood(t *testing.T) {
 
 func TestCapacityHasAModeOfItsOwn(t *testing.T) {
 	page := newSite(t, middleware.Config{Capacity: middleware.Capacity{InFlight: 4, Mode: middleware.Shadow}}).html()
-	assert.Contains(t, page, "waiting · shadow mode")
+	assert.Contains(t, page, "4 slots · shadow mode")
 	assert.Contains(t, page, "partly enforcing")
 }

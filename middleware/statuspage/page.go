@@ -85,7 +85,7 @@ type minute struct {
 	start time.Time
 	// tiers is bounded by the policy: the middleware files unknown tiers as T2.
 	tiers    map[identity.Tier]*counts
-	queues   map[middleware.Priority]queueCounts
+	queues   queues
 	rankings [rankingCount]*topk.Sketch[label]
 
 	degraded, impostors int64
@@ -128,7 +128,7 @@ func labelOf(d *middleware.Decision) label {
 }
 
 func newMinute(start time.Time) *minute {
-	m := &minute{start: start, tiers: map[identity.Tier]*counts{}, queues: map[middleware.Priority]queueCounts{}}
+	m := &minute{start: start, tiers: map[identity.Tier]*counts{}, queues: newQueues()}
 	for i := range m.rankings {
 		m.rankings[i] = topk.New[label](keysPerMinute)
 	}
@@ -142,7 +142,7 @@ func (m *minute) add(d *middleware.Decision) {
 	}
 	m.tiers[id.Tier].add(countsOf(d))
 	if d.Priority != "" {
-		m.queues[d.Priority] = m.queues[d.Priority].plus(queueCountsOf(d))
+		m.queues.add(d)
 	}
 
 	latest := labelOf(d)

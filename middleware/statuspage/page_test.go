@@ -129,7 +129,7 @@ func TestOnlyTheLastHourCounts(t *testing.T) {
 	s.clock = began.Add(time.Hour)
 	assert.Empty(t, s.json().Busiest)
 	for _, figure := range []string{"Cache hit rate", "Origin per 1,000", "False-tier rate"} {
-		assert.Contains(t, s.html(), figure+"<b>no data")
+		assert.NotContains(t, s.html(), figure+"<b>")
 	}
 	s.send(1, "/")
 	s.Observe(nil, middleware.Decision{Time: began})

@@ -111,6 +111,9 @@ type lookups struct {
 	Throttled uint64 `json:"throttled"`
 }
 
+// Any reports whether there have been some.
+func (l lookups) Any() bool { return l.Started+l.Throttled > 0 }
+
 func lookupsOf(l middleware.Lookups) lookups { return lookups{l.Started, l.Failed, l.Throttled} }
 
 func (p *Page) report(m *middleware.Middleware) *report {
@@ -124,7 +127,8 @@ func (p *Page) report(m *middleware.Middleware) *report {
 			DirectoryFetches: lookupsOf(h.DirectoryFetches), DNSLookups: lookupsOf(h.DNSLookups), RangeFetches: lookupsOf(h.RangeFetches),
 		},
 	}
-	sum := hourSum{report: r, queues: map[middleware.Priority]queueCounts{}}
+	sum := hourSum{report: r, queues: newQueues()}
+	recent := newQueues()
 	for ago := windowMinutes - 1; ago >= 0; ago-- {
 		start := now.Truncate(time.Minute).Add(-time.Duration(ago) * time.Minute)
 		r.Minutes = append(r.Minutes, minuteReport{Start: start, Tiers: map[identity.Tier]int64{}})
@@ -132,11 +136,14 @@ func (p *Page) report(m *middleware.Middleware) *report {
 		p.mu.Lock()
 		if held := *p.slot(start); held != nil && held.start.Equal(start) {
 			sum.add(held, &r.Minutes[len(r.Minutes)-1])
+			if ago < recentMinutes {
+				recent.merge(held.queues)
+			}
 		}
 		p.mu.Unlock()
 	}
 	sum.finish()
-	r.Capacity = capacityOf(m.Load(), sum.queues)
+	r.Capacity = capacityOf(m.Load(), sum.queues, recent)
 	r.Unpaused = p.unpaused(now)
 	return r
 }
@@ -144,7 +151,7 @@ func (p *Page) report(m *middleware.Middleware) *report {
 // An hourSum adds minutes up into a report.
 type hourSum struct {
 	*report
-	queues                      map[middleware.Priority]queueCounts
+	queues                      queues
 	rankings                    [rankingCount]mergedRanking
 	storeRequests               int64
 	storeWait, slowestStoreWait time.Duration
@@ -159,9 +166,7 @@ func (s *hourSum) add(m *minute, row *minuteReport) {
 		row.Tiers[tier] = c.Requests
 	}
 	s.counts.add(row.counts)
-	for priority, c := range m.queues {
-		s.queues[priority] = s.queues[priority].plus(c)
-	}
+	s.queues.merge(m.queues)
 	for i, sketch := range m.rankings {
 		s.rankings[i].add(sketch)
 	}

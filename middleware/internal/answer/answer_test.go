@@ -33,7 +33,9 @@ func TestHasError(t *testing.T) {
 
 type stamps []int
 
-func (s *stamps) Hijacked() {}
+func (s *stamps) Hijacked()   {}
+func (s *stamps) Writing()    {}
+func (s *stamps) Wrote(int64) {}
 
 func (s *stamps) Stamp(_ http.Header, status int, _ []byte) { *s = append(*s, status) }
 

@@ -50,4 +50,6 @@ func BenchmarkReading(b *testing.B) {
 	}
 }
 
-func (discard) Hijacked() {}
+func (discard) Hijacked()   {}
+func (discard) Writing()    {}
+func (discard) Wrote(int64) {}

@@ -19,6 +19,9 @@ type Stamper interface {
 	Stamp(h http.Header, status int, start []byte)
 	// Hijacked is called instead, if the handler takes over the connection.
 	Hijacked()
+	// Writing and Wrote are called around each write that may wait for the caller.
+	Writing()
+	Wrote(n int64)
 }
 
 // A Writer is the handler's ResponseWriter. It never buffers or changes the body, and
@@ -166,7 +169,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 		w.scan.feed(p)
 		w.tellOfSequel()
 	}
+	w.Stamper.Writing()
 	n, err := w.ResponseWriter.Write(p)
+	w.Stamper.Wrote(int64(n))
 	if w.tokens != nil {
 		w.tokens.feed(p)
 	}
@@ -202,7 +207,9 @@ func (w *Writer) ReadFrom(r io.Reader) (int64, error) {
 			return head, err
 		}
 	}
+	w.Stamper.Writing()
 	rest, err := io.Copy(w.ResponseWriter, r)
+	w.Stamper.Wrote(rest)
 	w.size += rest
 	return head + rest, err
 }
@@ -213,6 +220,8 @@ func (w *Writer) Flush() { _ = w.FlushError() }
 // FlushError is Flush for [http.ResponseController].
 func (w *Writer) FlushError() error {
 	w.commit(http.StatusOK, nil)
+	w.Stamper.Writing()
+	defer w.Stamper.Wrote(0)
 	return http.NewResponseController(w.ResponseWriter).Flush()
 }
 

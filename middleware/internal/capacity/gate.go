@@ -1,219 +1,254 @@
-// Package capacity bounds the requests that are being worked on, and chooses who goes
-// next when there are more.
+// Package capacity bounds the requests that are being worked on. Its packages lanes and sizer
+// choose who goes next and find the bound; this one makes goroutines wait for them.
 package capacity
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
+
+	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/lanes"
+	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/sizer"
 )
 
-// A Class is a place in the order of serving. The lowest goes first.
-type Class uint8
+// These are package lanes's.
+type (
+	Ticket = lanes.Ticket
+	Class  = lanes.Class
+	Use    = lanes.Use
+)
 
 // The classes.
 const (
-	Internal Class = iota
-	Account
-	Visitor
-	Listed
-	Signer
-	Anonymous
-	Classes
+	Internal = lanes.Internal
+	Account  = lanes.Account
+	Visitor  = lanes.Visitor
+	Listed   = lanes.Listed
+	Signer   = lanes.Signer
+	Program  = lanes.Program
+	Browser  = lanes.Browser
+	Classes  = lanes.Classes
 )
 
 const (
-	// MaxWaiting bounds the queue.
-	MaxWaiting = 1024
-	// maxWaitingEach is enough for the assets of several pages.
-	maxWaitingEach = MaxWaiting / 4
+	// Auto is the number of slots of a Gate that finds its own.
+	Auto = -1
+	// usualWait is how long a request waits unless its Terms say.
+	usualWait = time.Second
+	// tick is how often the sizer is told of a crowd in which nothing moves.
+	tick = 100 * time.Millisecond
 )
 
-// A Ticket says who is asking for a slot.
-type Ticket struct {
-	Class Class
-	// Party is who must not starve the rest: a caller, or whoever can mint callers.
-	Party string
-	// Since orders a class by seniority, from the lowest.
-	Since int64
+// Terms are how a request asks for a slot.
+type Terms struct {
+	// Wait is how long it may wait in all, and Waited how long it has already. A nil Wait is a
+	// second, or with Auto as long as a burst lasts.
+	Wait   *time.Duration
+	Waited time.Duration
+	// Trial says that it never waits, and is served even if it is shed.
+	Trial bool
+	// IsCall says that it may be slow by its nature, and is not what swarms send.
+	IsCall bool
 }
 
-// A Gate hands out slots. The zero Gate has no bound. It is safe for concurrent use.
+// A Gate hands out slots. It is safe for concurrent use.
 type Gate struct {
-	mu      sync.Mutex
-	slots   int
-	inUse   int
-	load    [Classes]Load
-	parties map[string]party
-	// queue is in the order of serving. Nobody in it fits.
-	queue    []*Slot
-	arrivals uint64
+	clock func() time.Time
+
+	mu sync.Mutex
+	// read is the latest reading of the clock. elapsed goes on from it, and never back.
+	read    time.Time
+	elapsed time.Duration
+	// lanes is nil until the Gate first has a bound, and sizer unless that is Auto.
+	lanes *lanes.Scheduler
+	sizer *sizer.Sizer
+	// waiters finds the slot of each request that waits.
+	waiters map[*lanes.Request]*Slot
+	ticking bool
+	shed    [Classes]uint64
 }
 
-type party struct{ held, waiting int }
-
-// Load is one class's part of a gate.
-type Load struct {
-	InUse, Waiting int
-	Shed           uint64
+// NewGate returns a Gate with no bound, which must not be entered until it has had one.
+func NewGate(clock func() time.Time) *Gate {
+	return &Gate{clock: clock, waiters: map[*lanes.Request]*Slot{}}
 }
 
-// A Slot is one request's place at a gate.
-type Slot struct {
-	Ticket
-	gate *Gate
-	// turn counts the party's earlier requests, so that parties take turns.
-	turn    int
-	arrival uint64
-	held    bool
-	// decided is closed when the slot leaves the queue.
-	decided chan struct{}
-}
-
-func inOrder(a, b *Slot) int {
-	return cmp.Or(cmp.Compare(a.Class, b.Class), cmp.Compare(a.Since, b.Since), cmp.Compare(a.turn, b.turn), cmp.Compare(a.arrival, b.arrival))
-}
-
-// Resize sets the number of slots, or with zero lifts the bound. Those in use stay so.
-func (g *Gate) Resize(slots int) {
+// lock returns the time for lanes and sizer.
+func (g *Gate) lock() (now time.Duration) {
+	read := g.clock()
 	g.mu.Lock()
+	passed := read.Sub(g.read)
+	if passed > 0 && !g.read.IsZero() {
+		g.elapsed += passed
+	}
+	// Goroutines reach the lock a little out of order. Any more, and the clock was set back.
+	if passed > 0 || passed < -time.Second {
+		g.read = read
+	}
+	return g.elapsed
+}
+
+// unlock first serves whoever now has room.
+func (g *Gate) unlock(now time.Duration) {
 	defer g.mu.Unlock()
-	g.slots = slots
-	g.serveQueue()
-}
-
-// Enter returns a slot, or nil if the request is shed: it would have had to wait for
-// longer than wait, or ctx ended, or the queue is full of requests that go before it.
-func (g *Gate) Enter(ctx context.Context, t Ticket, wait time.Duration) (_ *Slot, queued bool) {
-	s, queued := g.arrive(t, wait > 0)
-	if !queued {
-		return s, false
+	if g.sizer != nil {
+		g.lanes.Resize(slotsFor(g.sizer.Bound()))
 	}
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	select {
-	case <-s.decided:
-	case <-timer.C:
-	case <-ctx.Done():
+	for r := g.lanes.Next(now); r != nil; r = g.lanes.Next(now) {
+		g.waiters[r].begin(now, false)
+		g.wake(r)
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if at, waiting := slices.BinarySearchFunc(g.queue, s, inOrder); waiting {
-		g.shed(at)
-	}
-	if !s.held {
-		return nil, true
-	}
-	return s, true
-}
-
-func (g *Gate) arrive(t Ticket, mayWait bool) (_ *Slot, queued bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.arrivals++
-	own := g.parties[t.Party]
-	arrived := Slot{Ticket: t, gate: g, turn: own.held + own.waiting, arrival: g.arrivals}
-	fits, full := g.fits(&t), len(g.queue) >= MaxWaiting
-	if !fits && (!mayWait || own.waiting >= maxWaitingEach || full && inOrder(&arrived, g.queue[len(g.queue)-1]) > 0) {
-		g.load[t.Class].Shed++
-		return nil, false
-	}
-	s := new(arrived)
-	if fits {
-		g.grant(s)
-		return s, false
-	}
-	if full {
-		g.shed(len(g.queue) - 1)
-	}
-	at, _ := slices.BinarySearchFunc(g.queue, s, inOrder)
-	s.decided, g.queue = make(chan struct{}), slices.Insert(g.queue, at, s)
-	g.count(s, 0, 1)
-	return s, true
-}
-
-// fits leaves a quarter of the slots to callers that are not anonymous, and about a
-// quarter of what a party could have to the others: a slot cannot be taken back.
-func (g *Gate) fits(t *Ticket) bool {
-	share := max(g.slots*3/4, 1)
-	switch {
-	case g.slots == 0:
-		return true
-	case g.inUse >= g.slots:
-		return false
-	case t.Class == Internal:
-		return true
-	case t.Class == Anonymous:
-		return g.load[Anonymous].InUse < share && g.parties[t.Party].held < share-share/4
-	}
-	return g.parties[t.Party].held < share
-}
-
-func (g *Gate) grant(s *Slot) {
-	s.held = true
-	g.count(s, 1, 0)
-}
-
-func (g *Gate) shed(at int) {
-	g.load[g.queue[at].Class].Shed++
-	g.dequeue(at)
-}
-
-func (g *Gate) dequeue(at int) {
-	s := g.queue[at]
-	g.queue = slices.Delete(g.queue, at, at+1)
-	g.count(s, 0, -1)
-	close(s.decided)
-}
-
-func (g *Gate) count(s *Slot, held, waiting int) {
-	g.inUse += held
-	g.load[s.Class].InUse += held
-	g.load[s.Class].Waiting += waiting
-	if g.parties == nil {
-		g.parties = map[string]party{}
-	}
-	if p := g.parties[s.Party]; p.held+held+p.waiting+waiting == 0 {
-		delete(g.parties, s.Party)
-	} else {
-		g.parties[s.Party] = party{p.held + held, p.waiting + waiting}
+	if g.sizer != nil && g.lanes.Crowded() && !g.ticking {
+		g.ticking = true
+		time.AfterFunc(tick, g.tellOfCrowd)
 	}
 }
 
-func (g *Gate) serveQueue() {
-	for at := 0; at < len(g.queue) && (g.slots == 0 || g.inUse < g.slots); {
-		switch s := g.queue[at]; {
-		case g.fits(&s.Ticket):
-			g.grant(s)
-			g.dequeue(at)
-		case s.Class == Anonymous && !g.fits(&Ticket{Class: Anonymous}):
-			return // only anonymous callers are left
-		default:
-			at++
+// slotsFor returns the fewest slots of which one lane may fill so many.
+func slotsFor(bound int) int { return (4*bound + 2) / 3 }
+
+func (g *Gate) wake(r *lanes.Request) {
+	close(g.waiters[r].decided)
+	delete(g.waiters, r)
+}
+
+func (g *Gate) tellOfCrowd() {
+	now := g.lock()
+	defer g.unlock(now)
+	g.ticking = false
+	if g.sizer != nil && g.lanes.Crowded() {
+		g.sizer.Crowded(now, g.callWaits())
+	}
+}
+
+func (g *Gate) callWaits() bool {
+	for _, s := range g.waiters {
+		if s.terms.IsCall {
+			return true
 		}
 	}
+	return false
 }
 
-// Release gives the slot back. A second call does nothing, and nor does one on nil.
-func (s *Slot) Release() {
-	if s == nil {
+// Resize sets the number of slots, which may be [Auto], or with zero lifts the bound. Those in
+// use stay so, and so does a number that Auto has found.
+func (g *Gate) Resize(slots int) {
+	g.mu.Lock()
+	if g.lanes == nil && slots == 0 {
+		g.mu.Unlock()
 		return
 	}
-	g := s.gate
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if s.held {
-		s.held = false
-		g.count(s, -1, 0)
-		g.serveQueue()
+	defer g.unlock(g.elapsed)
+	if g.lanes == nil {
+		g.lanes = lanes.New()
+	}
+	switch {
+	case slots != Auto:
+		g.sizer = nil
+		g.lanes.Resize(slots)
+	case g.sizer == nil:
+		g.sizer = sizer.New()
 	}
 }
 
-// Load returns the number of slots, and each class's part.
-func (g *Gate) Load() (slots int, byClass [Classes]Load) {
-	g.mu.Lock()
+// An Outcome is what became of a request at a Gate.
+type Outcome struct {
+	// Shed says that it got no slot: its wait ran out, or its context ended, or too many wait.
+	Shed   bool
+	Queued bool
+}
+
+// Enter returns a slot, which is nil if the request is shed and not on trial.
+func (g *Gate) Enter(ctx context.Context, t Ticket, terms Terms) (*Slot, Outcome) {
+	s := &Slot{gate: g, request: lanes.Request{Ticket: t}, terms: terms}
+	wait, shed := g.arrive(s)
+	if wait > 0 {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		shed = !s.await(ctx, timer.C)
+	}
+	if shed && !terms.Trial {
+		s = nil
+	}
+	return s, Outcome{Shed: shed, Queued: wait > 0}
+}
+
+// arrive returns how long s is to wait, if it is.
+func (g *Gate) arrive(s *Slot) (wait time.Duration, shed bool) {
+	now := g.lock()
+	defer g.unlock(now)
+	r := &s.request
+	if g.lanes.Arrive(r, now) {
+		s.begin(now, false)
+		return 0, false
+	}
+	if g.sizer != nil {
+		g.sizer.Crowded(now, s.terms.IsCall)
+	}
+	isBurst := g.sizer != nil && !g.sizer.Overloaded(now)
+	if s.terms.Trial {
+		s.begin(now, true)
+		if isBurst || g.lanes.IsOwed(r, now) { // it would only have waited
+			g.lanes.Grant(r, now)
+			return 0, false
+		}
+	}
+	wait = s.terms.patience(isBurst)
+	if wait > 0 && g.enqueue(s, now) {
+		return wait, false
+	}
+	g.countShed(s)
+	return 0, true
+}
+
+func (g *Gate) countShed(s *Slot) {
+	g.shed[s.request.Class]++
+	if g.sizer != nil && !s.terms.Trial {
+		g.sizer.Shed()
+	}
+}
+
+func (t *Terms) patience(isBurst bool) time.Duration {
+	switch {
+	case t.Trial:
+		return 0
+	case t.Wait != nil:
+		return *t.Wait - t.Waited
+	case isBurst:
+		return sizer.Burst - t.Waited
+	}
+	return usualWait - t.Waited
+}
+
+// enqueue reports false if there is no room for s to wait.
+func (g *Gate) enqueue(s *Slot, now time.Duration) bool {
+	displaced := g.lanes.Enqueue(&s.request, now)
+	if displaced == &s.request {
+		return false
+	}
+	if displaced != nil {
+		g.wake(displaced)
+	}
+	s.decided = make(chan struct{})
+	g.waiters[&s.request] = s
+	return true
+}
+
+// A Load is how a Gate is being used.
+type Load struct {
+	// Slots is zero for no bound.
+	Slots int
+	Lanes []Use
+	// Shed counts all requests so far.
+	Shed [Classes]uint64
+}
+
+// Load returns the present one.
+func (g *Gate) Load() Load {
+	now := g.lock()
 	defer g.mu.Unlock()
-	return g.slots, g.load
+	if g.lanes == nil {
+		return Load{}
+	}
+	return Load{Slots: g.lanes.Slots(), Lanes: g.lanes.Uses(now), Shed: g.shed}
 }

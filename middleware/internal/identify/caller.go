@@ -16,7 +16,7 @@ type Caller struct {
 	// Network is the hosting network of its address, if the policy has a use for that.
 	Network string
 
-	// Class is its place in the queue for capacity.
+	// Class is whose share of capacity it is served from.
 	Class capacity.Class
 	// Party is whoever could make up more callers like this one, or else the caller.
 	Party string
@@ -25,6 +25,8 @@ type Caller struct {
 
 	// Anonymous says that it has no proof, or only a pass.
 	Anonymous bool
+	// HasPass says that it has a valid pass, though that may be too new to count, or spent.
+	HasPass bool
 	// HasAccount says that the application knows it, so that it need not sign up.
 	HasAccount bool
 	// Credentialed says that a resolver may have read a credential, so that an answer

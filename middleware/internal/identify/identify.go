@@ -118,6 +118,7 @@ func (i *Identifier) Identify(req *request.Request, known *identity.Identity) (c
 	chain := i.chainFor(req)
 	c.Identity = chain.Resolve(withRoomForDigest(ctx, req), forResolvers(req))
 	i.describe(ctx, &c, req.Now)
+	c.HasPass = req.Visit != nil && req.Visit.Pass.ID != ""
 	if !c.Anonymous {
 		c.EndOperator = endOperator(req.HTTP)
 	}
@@ -130,7 +131,9 @@ func (i *Identifier) WithoutProof(req *request.Request, c *Caller) Caller {
 	req.Own()
 	asked := forResolvers(req)
 	asked.Addr, asked.Kind = c.Addr, c.Kind
-	return i.CallerOf(ctx, withPass(i.chains[allMarks], req.Visit).Demote(ctx, asked, c.Identity), req.Now)
+	unproven := i.CallerOf(ctx, withPass(i.chains[allMarks], req.Visit).Demote(ctx, asked, c.Identity), req.Now)
+	unproven.HasPass = c.HasPass
+	return unproven
 }
 
 // chainFor returns the resolvers to ask, and gives them a request that they may change.

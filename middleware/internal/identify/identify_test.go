@@ -91,14 +91,14 @@ func TestWhatFollowsFromAProof(t *testing.T) {
 		"an IPv6 address": {
 			identity.Identity{Tier: "T2", Source: "ip", Addr: v6},
 			&limits.Groups{Prefix: "*prefix:2001:db8:1::/48", Network: "*network:cloud"},
-			identify.Caller{TierIndex: 2, Network: "cloud", Class: capacity.Anonymous, Party: "me", Holder: "me", Anonymous: true},
+			identify.Caller{TierIndex: 2, Network: "cloud", Class: capacity.Program, Party: "me", Holder: "me", Anonymous: true},
 		},
 		"a pass": {
 			identity.Identity{Tier: "visitor", Source: "visitor", Addr: v4, Issuer: "site.home"},
 			&limits.Groups{Prefix: "*prefix:site.", Network: "*network:cloud", Issuer: "*issuer:site.home"},
 			identify.Caller{
 				TierIndex: 5, Network: "cloud", Class: capacity.Visitor, Party: "site.", Holder: "site.home",
-				Anonymous: true, Minted: true, FallsBack: true,
+				Anonymous: true, HasPass: true, Minted: true, FallsBack: true,
 			},
 		},
 		"a listed signer": {
@@ -135,10 +135,10 @@ func TestACallerInNoKnownTierIsAnonymous(t *testing.T) {
 func TestAPassIsTheLastProofAndCanBeDropped(t *testing.T) {
 	callers, err := build(t, identify.Spec{})
 	require.NoError(t, err)
-	office := pass.NewOffice(new(fault.List), nil, []string{token + token})
+	office := pass.NewOffice(new(fault.List), nil, []string{token + token}, nil)
 	r := httptest.NewRequest(http.MethodGet, "/", nil)
 	r.Header.Set("Cookie", "botbudget_pass="+office.Issue(netip.MustParseAddr("198.51.100.1"), now.Add(-time.Minute)))
-	req := &request.Request{HTTP: r, Now: now, Sender: callers.Sender(r, now), Visit: office.Visit(r, 0, now)}
+	req := &request.Request{HTTP: r, Now: now, Sender: callers.Sender(r, now), Visit: office.Visit(r, now)}
 
 	visitor := callers.Identify(req, nil)
 	require.Equal(t, identity.TierVisitor, visitor.Tier)

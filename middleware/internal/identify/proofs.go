@@ -103,7 +103,7 @@ func (c *Caller) describeVisitor() {
 	c.Class = capacity.Visitor
 	c.Party = cmp.Or(prefix, c.Issuer)
 	c.Holder = c.Issuer
-	c.Anonymous, c.Minted, c.FallsBack = true, true, true
+	c.Anonymous, c.HasPass, c.Minted, c.FallsBack = true, true, true, true
 	c.Groups = &limits.Groups{Issuer: "*issuer:" + c.Issuer}
 	if prefix != "" {
 		c.Groups.Prefix = "*prefix:" + prefix
@@ -115,7 +115,7 @@ func classOfTier(tier identity.Tier) capacity.Class {
 	case identity.TierInternal:
 		return capacity.Internal
 	case identity.TierAnonymous:
-		return capacity.Anonymous
+		return capacity.Program
 	case identity.TierSigned, identity.TierCrawler:
 		return capacity.Listed
 	}

@@ -11,6 +11,7 @@ type cause uint8
 const (
 	denied cause = iota
 	signedOut
+	lacksPass
 	busy
 	lookupFailed
 	blockedByOperator
@@ -31,6 +32,7 @@ const (
 var wordsFor = [...]struct{ title, message string }{
 	denied:    {"This page is not available to you", "The site's rules do not allow this request."},
 	signedOut: {"Please sign in", "This page is for people who are signed in to the site."},
+	lacksPass: {"This page needs a cookie", "This site uses a cookie to tell readers from programs, and your browser did not send it."},
 	busy:      {"This site is busy", "It has more requests than it can serve just now."},
 	lookupFailed: {"This site has a problem",
 		"It could not look up your account just now. The fault is the site's, not yours."},
@@ -58,6 +60,8 @@ func causeOf(n *refusal.Notice) cause {
 		return causeOfQuota(n)
 	case refusal.SignIn:
 		return signedOut
+	case refusal.PassRequired:
+		return lacksPass
 	case refusal.OverCapacity:
 		return busy
 	case refusal.LookupFailed:

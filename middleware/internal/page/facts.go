@@ -23,23 +23,30 @@ type Facts struct {
 	Sent bool
 
 	cause cause
+	// fromElsewhere says that another origin led here.
+	fromElsewhere bool
 	// until is the Unix time, in minutes, at which a long wait is over. It is zero for any other.
 	until int64
 
 	SignupURL string
 }
 
-// FactsOf returns those of a page that does not reload, for a request with the given method.
-func FactsOf(n *refusal.Notice, method string) Facts {
+// FactsOf returns those of a page that answers r, and does not reload.
+func FactsOf(n *refusal.Notice, r *http.Request) Facts {
 	f := Facts{
-		Status: n.Status(), Code: string(n.Reason), Wait: problem.Seconds(n.Wait),
-		Sent:  method != http.MethodGet && method != http.MethodHead,
-		cause: causeOf(n), SignupURL: n.SignupURL,
+		Status: n.Status(), Code: string(n.Reason), Wait: problem.Seconds(n.Wait), Sent: !isRead(r),
+		cause: causeOf(n), fromElsewhere: IsFromElsewhere(r), SignupURL: n.SignupURL,
 	}
 	if n.IsLong() {
 		f.until = n.At.Add(n.Wait+time.Minute-1).Unix() / 60
 	}
 	return f
+}
+
+// OffersLink reports whether to link to the page itself. Following that would pass off a request
+// from another origin as one from this.
+func (f Facts) OffersLink() bool {
+	return (f.Wait > 0 || f.Reloads || f.CookiesOff) && !f.Sent && !f.fromElsewhere
 }
 
 // Title is the page's heading.
@@ -86,6 +93,8 @@ func (f Facts) Advice() string {
 		return "Allow cookies for this site, then load this page again." + notTheForm
 	case f.CookiesOff:
 		return "Allow cookies for this site, or wait " + f.howLong() + ", then load this page again." + notTheForm
+	case f.cause == lacksPass:
+		return "Open this page in a tab of its own, with cookies allowed."
 	case f.Wait == 0:
 		return ""
 	}

@@ -1,10 +1,11 @@
 package page
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // IsNavigation reports whether a browser will show the answer to a person: it prefers
@@ -42,59 +43,36 @@ func quality(parameters string) float64 {
 	return q
 }
 
-// A browser without cookies can remember nothing but its URL, so a page that reloads
-// itself counts there: botbudget_reload=COUNT.UNIXTIME.
-const (
-	marker = "botbudget_reload="
-	// markerLife keeps a link that someone shared from looking like a reload.
-	markerLife = time.Minute
-	// MostReloads is how often in a row a page reloads itself.
-	MostReloads = 3
-)
-
-// Reloads returns how many times the page with this query has just reloaded itself.
-func Reloads(query string, now time.Time) int {
-	value, _ := cutMarker(query)
-	if value == "" {
-		return 0
+// IsFromElsewhere reports whether a page on another origin led to the request.
+func IsFromElsewhere(r *http.Request) bool {
+	if site := r.Header["Sec-Fetch-Site"]; len(site) > 0 {
+		return site[0] == "cross-site" || site[0] == "same-site"
 	}
-	count, stamp, _ := strings.Cut(value, ".")
-	made, _ := strconv.ParseInt(stamp, 10, 64)
-	if now.Sub(time.Unix(made, 0)).Abs() > markerLife {
-		return 0
-	}
-	reloads, _ := strconv.Atoi(count)
-	return max(reloads, 0)
+	// Browsers say no more than this over plain HTTP.
+	from, err := url.Parse(cmp.Or(r.Header.Get("Origin"), r.Referer()))
+	return err == nil && from.Host != "" && !strings.EqualFold(from.Hostname(), (&url.URL{Host: r.Host}).Hostname())
 }
 
-// WithoutMarker returns the query as it was before the page reloaded itself.
-func WithoutMarker(query string) string {
-	_, rest := cutMarker(query)
-	return rest
+// WithholdsPass reports whether a browser might have a pass and not send it with r, as it does
+// with a form or a frame on another site.
+func WithholdsPass(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	if site == "" {
+		return !isRead(r)
+	}
+	destination := r.Header.Get("Sec-Fetch-Dest")
+	return site == "cross-site" && (!isRead(r) || destination != "" && destination != "document")
 }
 
-func cutMarker(query string) (value, rest string) {
-	at := strings.LastIndex(query, marker)
-	if at < 0 || at > 0 && query[at-1] != '&' {
-		return "", query
-	}
-	value, after, more := strings.Cut(query[at+len(marker):], "&")
-	if more {
-		return value, query[:at] + after
-	}
-	return value, strings.TrimSuffix(query[:at], "&")
+// CouldComeBack reports whether nothing in a browser's request stands against asking again with
+// a pass. A script's cannot, nor a form's.
+func CouldComeBack(r *http.Request) bool {
+	mode := r.Header["Sec-Fetch-Mode"]
+	navigates := len(mode) == 0 || mode[0] == "navigate" || mode[0] == "same-origin"
+	return navigates && isRead(r) && r.Header["Origin"] == nil && !WithholdsPass(r)
 }
 
-// Refresh returns the field that makes a page reload. Its URL is a query alone, so it
-// cannot lead elsewhere.
-func Refresh(r *http.Request, after time.Duration, reloads int, now time.Time) string {
-	query := r.URL.RawQuery
-	if query != "" {
-		query = strings.ReplaceAll(query, "#", "%23") + "&"
-	}
-	query += marker + strconv.Itoa(reloads+1) + "." + strconv.FormatInt(now.Unix(), 10)
-	return strconv.Itoa(int(after/time.Second)) + "; url=?" + query
-}
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 // IsHTML reports whether the answer to r, with this header and these first bytes, is a page.
 func IsHTML(r *http.Request, h http.Header, start []byte) bool {

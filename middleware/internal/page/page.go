@@ -60,6 +60,9 @@ func (p *Printer) Page(f Facts) []byte {
 		b.Reset()
 		_ = builtIn.Execute(&b, f) // it has every field that it names
 	}
+	if f.Reloads {
+		b.WriteString(reloadScript)
+	}
 	p.recent.Put(f, b.Bytes())
 	return b.Bytes()
 }

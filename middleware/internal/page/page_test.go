@@ -3,6 +3,7 @@ package page
 import (
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -31,18 +32,40 @@ func TestOnlyANavigationThatPrefersHTMLIsOne(t *testing.T) {
 	}
 }
 
-func TestTheMarkerCountsReloadsAndLeavesTheQueryAsItWas(t *testing.T) {
-	now := time.Unix(1_800_000_000, 0)
-	for _, target := range []string{"/p", "/p?a=1&b=%20;c", "/p?my_botbudget_reload=1", "/p?a=1&"} {
-		after, query, _ := strings.Cut(Refresh(httptest.NewRequest(http.MethodGet, target, nil), 2*time.Second, 1, now), "; url=")
-		require.Equal(t, "2", after)
-		for age, want := range map[time.Duration]int{2 * time.Second: 2, 2 * markerLife: 0} {
-			r := httptest.NewRequest(http.MethodGet, "/p"+query, nil)
-			require.Equal(t, want, Reloads(r.URL.RawQuery, now.Add(age)))
-			r.URL.RawQuery = WithoutMarker(r.URL.RawQuery)
-			require.Equal(t, target, r.URL.RequestURI())
-		}
+func FuzzSameURL(f *testing.F) {
+	for _, target := range []string{"/", "/a/b", "/a/b/", "/p?a=1&b=%20;c", "/p?", "//evil.example/x", "/a:b", `/\evil.example`, "/a%2Fb?x=/y"} {
+		f.Add(target)
 	}
+	f.Fuzz(func(t *testing.T, target string) {
+		asked, err := url.ParseRequestURI(target)
+		if err != nil || target[0] != '/' {
+			t.Skip()
+		}
+		asked.Scheme, asked.Host = "https", "example.com"
+		same, err := asked.Parse(SameURL(&http.Request{RequestURI: target, URL: asked}))
+		require.NoError(t, err)
+		require.Equal(t, "example.com", same.Host)
+		if !strings.Contains(asked.Path, "/.") && !strings.Contains(target, "#") {
+			require.Equal(t, []string{asked.Path, asked.RawQuery}, []string{same.Path, same.RawQuery})
+		}
+	})
+}
+
+func FuzzDeparture(f *testing.F) {
+	f.Add("https://example.com/a?b=c;d", "none", "for=x&reloads=-1")
+	f.Fuzz(func(t *testing.T, referer, site, forged string) {
+		first, reload := httptest.NewRequest(http.MethodGet, "/p", nil), httptest.NewRequest(http.MethodGet, "/p", nil)
+		first.Header = http.Header{"Referer": {referer}, "Sec-Fetch-Site": {site}}
+		reload.Header.Set("Referer", "http://example.com/p")
+		require.GreaterOrEqual(t, DepartureOf(reload, forged).Reloads, 0)
+
+		note := Departure{}.Next(first)
+		require.NotRegexp(t, `[^!-~]|[",;\\]`, note, "it must fit a cookie")
+		departure := DepartureOf(reload, note)
+		require.Equal(t, 1, departure.Reloads)
+		departure.Restore(reload.Header)
+		require.Contains(t, []string{referer, ""}, reload.Referer())
+	})
 }
 
 func TestThePageSaysWhatToDo(t *testing.T) {
@@ -60,7 +83,7 @@ func TestThePageSaysWhatToDo(t *testing.T) {
 	} {
 		html := string(p.Page(facts))
 		require.Contains(t, html, want)
-		require.NotRegexp(t, `<script|src=|url\(`, html)
+		require.NotRegexp(t, `<script|src=|url\(`, strings.TrimSuffix(html, reloadScript))
 	}
 }
 
@@ -94,11 +117,11 @@ func TestThePageTellsTheTrueCause(t *testing.T) {
 		"larger than this site":     of(refusal.TooLarge, nil),
 		"not in the form that this": of(refusal.Ambiguous, nil),
 	} {
-		require.Contains(t, FactsOf(&refusal.Notice{Facts: facts}, http.MethodGet).Message(), want)
+		require.Contains(t, FactsOf(&refusal.Notice{Facts: facts}, &http.Request{Method: http.MethodGet}).Message(), want)
 	}
 
 	long := refusal.Notice{Facts: account, At: time.Unix(1_800_000_000, 0), Wait: 179670 * time.Second}
-	require.Contains(t, FactsOf(&long, http.MethodGet).Advice(), "Wait until 17 January 2027, 09:55 UTC (about 50 hours),")
+	require.Contains(t, FactsOf(&long, &http.Request{Method: http.MethodGet}).Advice(), "Wait until 17 January 2027, 09:55 UTC (about 50 hours),")
 }
 
 func TestAnOperatorsTemplateIsCheckedAndFallsBack(t *testing.T) {

@@ -7,7 +7,9 @@ import (
 )
 
 const (
-	cookieName = "botbudget_pass"
+	// ourCookies begins the names of both: the pass, and the note for a page that reloads itself.
+	ourCookies         = "botbudget_"
+	passName, noteName = ourCookies + "pass=", ourCookies + "from="
 	// maxChecked bounds the work for a request with many cookies of that name.
 	maxChecked = 3
 )
@@ -17,7 +19,7 @@ func (o *Office) Read(lines []string, now time.Time) Pass {
 	checked := 0
 	for _, line := range lines {
 		for pair := range strings.SplitSeq(line, ";") {
-			text, ours := cutPass(pair)
+			text, ours := strings.CutPrefix(strings.TrimSpace(pair), passName)
 			if !ours {
 				continue
 			}
@@ -31,19 +33,22 @@ func (o *Office) Read(lines []string, now time.Time) Pass {
 	return Pass{}
 }
 
-// Without returns the Cookie lines less any pass, and whether they had one. The other
-// cookies keep their spelling, which net/http's parser would not.
-func Without(lines []string) (kept []string, found bool) {
+// Without returns the Cookie lines less ours, the note that they had, and whether they had any.
+// The other cookies keep their spelling, which net/http's parser would not.
+func Without(lines []string) (kept []string, note string, found bool) {
 	for _, line := range lines {
-		if !strings.Contains(line, cookieName) {
+		if !strings.Contains(line, ourCookies) {
 			kept = append(kept, line)
 			continue
 		}
 		others := make([]string, 0, 8)
 		for pair := range strings.SplitSeq(line, ";") {
-			if _, ours := cutPass(pair); ours {
+			switch cookie := strings.TrimSpace(pair); {
+			case strings.HasPrefix(cookie, passName):
 				found = true
-			} else {
+			case strings.HasPrefix(cookie, noteName):
+				note, found = cookie[len(noteName):], true
+			default:
 				others = append(others, pair)
 			}
 		}
@@ -51,22 +56,26 @@ func Without(lines []string) (kept []string, found bool) {
 			kept = append(kept, rest)
 		}
 	}
-	return kept, found
-}
-
-func cutPass(pair string) (text string, ours bool) {
-	return strings.CutPrefix(strings.TrimSpace(pair), cookieName+"=")
+	return kept, note, found
 }
 
 // SetCookie returns the Set-Cookie field that gives the request's browser a pass.
 func SetCookie(r *http.Request, pass string) string {
-	const attributes = "; Path=/; Max-Age=604800; HttpOnly; SameSite=Lax"
+	return passName + pass + "; Path=/; Max-Age=604800; HttpOnly; SameSite=Lax" + secureFor(r)
+}
+
+// SetNote returns the one that has it keep a note for a minute.
+func SetNote(r *http.Request, note string) string {
+	return noteName + note + "; Path=/; Max-Age=60; HttpOnly; SameSite=Strict" + secureFor(r)
+}
+
+func secureFor(r *http.Request) string {
 	// A caller that lies about its scheme only keeps its own cookie from itself.
 	scheme := strings.ToLower(r.Header.Get("X-Forwarded-Proto"))
 	forwarded := strings.ToLower(r.Header.Get("Forwarded"))
 	forwardedSecurely := strings.Contains(forwarded, "proto=https") || strings.Contains(forwarded, `proto="https"`)
 	if r.TLS != nil || strings.HasPrefix(scheme, "https") || forwardedSecurely {
-		return cookieName + "=" + pass + attributes + "; Secure"
+		return "; Secure"
 	}
-	return cookieName + "=" + pass + attributes
+	return ""
 }

@@ -18,7 +18,7 @@ import (
 // to it, and the cookie as a browser sends it.
 func TestPassesInBrowsersStillCount(t *testing.T) {
 	issued := time.Date(2026, time.March, 2, 9, 0, 0, 0, time.UTC)
-	o := NewOffice(new(fault.List), fault.At("secrets"), []string{"throwaway-visitor-secret-0123456789"})
+	o := NewOffice(new(fault.List), fault.At("secrets"), []string{"throwaway-visitor-secret-0123456789"}, nil)
 	stored, err := os.ReadFile("testdata/passes-r2.txt")
 	require.NoError(t, err)
 	require.NotEmpty(t, stored)

@@ -65,7 +65,9 @@ func (p *Pass) Counts(now time.Time) bool { return p.ID != "" && now.Sub(p.Issue
 // An Office issues passes under its first secret, and accepts those of any. It is safe
 // for concurrent use.
 type Office struct {
-	secrets [][]byte
+	// given has nil in the place of keeper's.
+	given  [][]byte
+	keeper *Keeper
 	// checked spares a visitor's later requests the check of its signature.
 	checked *memo.Table[string, signedPass]
 }
@@ -74,26 +76,43 @@ type Office struct {
 type signedPass struct {
 	pass    Pass
 	renewed time.Time
+	// kept is what the keeper had then.
+	kept *[][]byte
 }
 
 // NewOffice records the faults of the secrets, without showing them. It returns nil if
 // there are none.
-func NewOffice(faults *fault.List, at fault.Path, secrets []string) *Office {
+func NewOffice(faults *fault.List, at fault.Path, secrets []string, keeper *Keeper) *Office {
 	if len(secrets) == 0 {
 		return nil
 	}
 	if len(secrets) > maxSecrets {
 		faults.Add(at, "too long", "list at most "+fault.Number(maxSecrets)+"; two are enough to rotate")
 	}
-	o := &Office{checked: memo.New[string, signedPass](4096)}
+	o := &Office{keeper: keeper, checked: memo.New[string, signedPass](4096)}
 	for i, secret := range secrets {
+		if secret == Auto {
+			o.given = append(o.given, nil)
+			continue
+		}
 		if len(secret) < minSecret {
 			faults.Add(at.Index(i), fault.Number(len(secret))+" bytes long", "use at least 32 random bytes, such as from `openssl rand -hex 32`")
 		}
-		o.secrets = append(o.secrets, []byte(secret))
+		o.given = append(o.given, []byte(secret))
 	}
 	return o
 }
+
+// secrets returns those that are accepted, from the one that signs.
+func (o *Office) secrets() [][]byte {
+	at := slices.IndexFunc(o.given, isKept)
+	if at < 0 {
+		return o.given
+	}
+	return slices.Concat(o.given[:at], *o.keeper.current(), slices.DeleteFunc(slices.Clone(o.given[at:]), isKept))
+}
+
+func isKept(secret []byte) bool { return secret == nil }
 
 func mac(secret, label, message []byte) []byte {
 	m := hmac.New(sha256.New, secret)
@@ -105,11 +124,12 @@ func mac(secret, label, message []byte) []byte {
 // Issue returns a new pass for the caller at addr.
 func (o *Office) Issue(addr netip.Addr, now time.Time) string {
 	raw := make([]byte, size)
+	secret := o.secrets()[0]
 	_, _ = rand.Read(raw[idAt:prefixAt]) // it never fails
 	if network, ok := clientaddr.Site(addr); ok {
-		copy(raw[prefixAt:issuerAt], mac(o.secrets[0], issuerLabel, network.Addr().AsSlice()[:network.Bits()/8]))
+		copy(raw[prefixAt:issuerAt], mac(secret, issuerLabel, network.Addr().AsSlice()[:network.Bits()/8]))
 	}
-	copy(raw[issuerAt:issuedAt], mac(o.secrets[0], issuerLabel, []byte(identity.AddressCaller(addr))))
+	copy(raw[issuerAt:issuedAt], mac(secret, issuerLabel, []byte(identity.AddressCaller(addr))))
 	return o.sign(raw, now, now)
 }
 
@@ -122,7 +142,7 @@ func (o *Office) Renew(p *Pass, now time.Time) string {
 func (o *Office) sign(raw []byte, issued, renewed time.Time) string {
 	binary.BigEndian.PutUint64(raw[issuedAt:], uint64(issued.UnixMilli()))
 	binary.BigEndian.PutUint64(raw[renewedAt:], uint64(renewed.UnixMilli()))
-	copy(raw[macAt:], mac(o.secrets[0], signLabel, raw[:macAt]))
+	copy(raw[macAt:], mac(o.secrets()[0], signLabel, raw[:macAt]))
 	return base64.RawURLEncoding.EncodeToString(raw)
 }
 
@@ -132,12 +152,13 @@ func (o *Office) Check(text string, now time.Time) Pass {
 		return Pass{}
 	}
 	signed, found := o.checked.Get(text)
-	if !found {
+	if kept := o.keeper.current(); !found || signed.kept != kept {
 		text = strings.Clone(text) // which lets go of the rest of the header
 		signed, found = o.verify(text)
 		if !found {
 			return Pass{}
 		}
+		signed.kept = kept
 		o.checked.Put(text, signed)
 	}
 	age := now.Sub(signed.renewed)
@@ -154,7 +175,7 @@ func (o *Office) verify(text string) (_ signedPass, ok bool) {
 	if err != nil || len(raw) != size {
 		return signedPass{}, false
 	}
-	secret := slices.IndexFunc(o.secrets, func(secret []byte) bool {
+	secret := slices.IndexFunc(o.secrets(), func(secret []byte) bool {
 		return hmac.Equal(mac(secret, signLabel, raw[:macAt]), raw[macAt:])
 	})
 	if secret < 0 {

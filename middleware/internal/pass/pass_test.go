@@ -19,7 +19,7 @@ var (
 	older, current = strings.Repeat("o", 32), strings.Repeat("c", 32)
 )
 
-func office(secrets ...string) *Office { return NewOffice(new(fault.List), nil, secrets) }
+func office(secrets ...string) *Office { return NewOffice(new(fault.List), nil, secrets, nil) }
 
 func TestAPassCountsOnEveryReplicaFromItsDelayToItsEnd(t *testing.T) {
 	text := office(current).Issue(home, noon)
@@ -68,7 +68,7 @@ func TestTheIssuerIsAKeyedHashOfTheMeteredAddress(t *testing.T) {
 
 func TestAShortSecretIsAFaultThatDoesNotShowIt(t *testing.T) {
 	var faults fault.List
-	NewOffice(&faults, fault.At("VisitorSecrets"), []string{current[1:]})
+	NewOffice(&faults, fault.At("VisitorSecrets"), []string{current[1:]}, nil)
 	require.ErrorContains(t, faults.Err(), "31 bytes")
 	require.NotContains(t, faults.Err().Error(), current[1:])
 }
@@ -86,7 +86,7 @@ func TestOtherCookiesStayAsTheyWere(t *testing.T) {
 	o := office(current)
 	lines := []string{`a={"b": 1}; botbudget_pass=old; my_botbudget_pass=2`, "botbudget_pass=" + o.Issue(home, noon)}
 	require.NotEmpty(t, o.Read(lines, noon).ID)
-	kept, found := Without(lines)
+	kept, _, found := Without(lines)
 	require.True(t, found)
 	require.Equal(t, []string{`a={"b": 1}; my_botbudget_pass=2`}, kept)
 }
@@ -107,9 +107,9 @@ func FuzzRead(f *testing.F) {
 		require.Zero(t, o.Read([]string{line}, noon))
 		lines := []string{"botbudget_pass=" + o.Issue(home, noon) + ";" + line}
 		require.NotEmpty(t, o.Read(lines, noon).ID)
-		kept, _ := Without(lines)
+		kept, _, _ := Without(lines)
 		r := &http.Request{Header: http.Header{"Cookie": kept}}
-		require.Empty(t, r.CookiesNamed(cookieName))
+		require.Empty(t, r.CookiesNamed(passName))
 		require.NotContains(t, "; "+r.Header.Get("Cookie"), "; botbudget_pass=")
 	})
 }

@@ -134,7 +134,7 @@ func (n *Notice) axis() string {
 	switch n.Reason {
 	case KindDenied:
 		return "kind"
-	case GuardDenied:
+	case GuardDenied, PassRequired:
 		return "guard"
 	case SignIn:
 		return "account"

@@ -22,6 +22,7 @@ const (
 	KindDenied      Reason = "kind-denied"
 	GuardDenied     Reason = "denied"
 	SignIn          Reason = "sign-in-required"
+	PassRequired    Reason = "pass-required"
 	TooLarge        Reason = "body-too-large"
 	Ambiguous       Reason = "ambiguous-request"
 	OverCapacity    Reason = "over-capacity"
@@ -84,7 +85,7 @@ func (c *Cause) ForLoad() bool { return c.Reason == OverCapacity || c.Reason == 
 // Status returns the HTTP status.
 func (c *Cause) Status() int {
 	switch c.Reason {
-	case KindDenied, GuardDenied:
+	case KindDenied, GuardDenied, PassRequired:
 		return http.StatusForbidden
 	case SignIn:
 		return http.StatusUnauthorized

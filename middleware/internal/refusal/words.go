@@ -24,8 +24,10 @@ func (n *Notice) detail() string {
 		return "The " + n.Guard + " rule denies this request."
 	case SignIn:
 		return "The service must know your account to serve this request."
+	case PassRequired:
+		return "The " + n.Guard + " rule keeps this page for browsers, and for programs that say who they are."
 	case OverCapacity:
-		return "The service works on a limited number of requests at once, and serves callers that it knows first."
+		return "The service works on a limited number of requests at once, and shares its time among kinds of caller."
 	case LookupFailed:
 		return "The service must look up a caller's account to know what it is allowed."
 	case TooManyInFlight:
@@ -128,6 +130,8 @@ func (n *Notice) because() string {
 			return "Your token has expired, or is not valid for this service."
 		}
 		return "You are not signed in."
+	case PassRequired:
+		return "This page is costly to make, and your request has no pass, account or signature."
 	case OverCapacity:
 		return "The service is full. This request was not served, and not charged."
 	case LookupFailed:
@@ -198,17 +202,14 @@ func (n *Notice) nextStep(wait string) string {
 		step = "Do not send this request again, and do not disguise it. Tell your user that the service denies it."
 	case n.Reason == SignIn:
 		step = "Refresh your token or have your user sign in, then send the request again."
+	case n.Reason == PassRequired:
+		step = "Send it again with your user's API key or token if you have one, or tell your user to open it in a browser. Do not pose as a browser."
 	case n.Reason == TooLarge, n.Reason == Ambiguous:
 		step = "Correct the request before you send it again, or tell your user."
 	default:
 		step = "Do not send this request again. Ask for less, or tell your user."
 	}
-	switch {
-	case n.SigningHelps && n.BadSignature != "":
-		step += " Your signature was not accepted (" + string(n.BadSignature) + "); a valid one gets a larger budget."
-	case n.SigningHelps:
-		step += " Requests signed with Web Bot Auth get a larger budget."
-	}
+	step += n.signingAdvice()
 	if n.HasAccount {
 		return step + " Do not carry on as if this request had succeeded."
 	}
@@ -216,6 +217,20 @@ func (n *Notice) nextStep(wait string) string {
 		step += " Your user can get an account at " + n.SignupURL + "."
 	}
 	return step + " Do not invent an API key, and do not carry on as if this request had succeeded."
+}
+
+func (n *Notice) signingAdvice() string {
+	one, many := "gets a larger budget", "get a larger budget"
+	if n.Reason == PassRequired {
+		one, many = "is let in", "are let in"
+	}
+	switch {
+	case !n.SigningHelps:
+		return ""
+	case n.BadSignature != "":
+		return " Your signature was not accepted (" + string(n.BadSignature) + "); a valid one " + one + "."
+	}
+	return " Requests signed with Web Bot Auth " + many + "."
 }
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }

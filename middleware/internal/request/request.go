@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/botbudget/botbudget/identity"
@@ -95,16 +94,6 @@ func (r *Request) OwnHeader() http.Header {
 		own.Header = maps.Clone(own.Header)
 	}
 	return own.Header
-}
-
-// SetQuery replaces the query, on a copy.
-func (r *Request) SetQuery(query string) {
-	own := r.Own()
-	own.URL.RawQuery = query
-	own.RequestURI, _, _ = strings.Cut(own.RequestURI, "?")
-	if own.RequestURI != "" && query != "" {
-		own.RequestURI += "?" + query
-	}
 }
 
 // Estimate returns what a route's func says that the request costs. The func may read the

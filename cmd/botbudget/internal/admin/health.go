@@ -18,6 +18,9 @@ type health struct {
 	ReloadFailed   bool                `json:"policy_reload_failed"`
 	Dropped        uint64              `json:"decision_log_dropped"`
 	UntrustedProxy string              `json:"trusted_proxies_lacks,omitempty"`
+	// Overloaded leaves Status alone: a replica that sheds a swarm is doing its job.
+	Overloaded      bool     `json:"overloaded"`
+	RoutesUnderLoad []string `json:"routes_under_load,omitempty"`
 }
 
 // healthHandler always answers 200, and waits for nothing. A restart would mend
@@ -28,6 +31,9 @@ func (a *Admin) healthHandler(e Enforcer) http.HandlerFunc {
 		h := health{
 			Status: "ok", Store: "up", Fallback: state.Fallback, StateFault: cmp.Or(state.StateFault, a.cfg.StateFault),
 			ReloadFailed: a.reloadFailed.Load(), Dropped: a.cfg.Dropped(), UntrustedProxy: e.UntrustedProxy(),
+		}
+		if overload := e.Budget().Load().Overload; overload != nil {
+			h.Overloaded, h.RoutesUnderLoad = true, overload.Routes
 		}
 		switch {
 		case state.Degraded:

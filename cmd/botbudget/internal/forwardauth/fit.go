@@ -44,9 +44,9 @@ func fit(cfg middleware.Config) (middleware.Config, []string) {
 		cfg.ClientIPHeader = ""
 		f.ignore("client_ip_header", "the proxy gives the address in "+forField+", and callers could write any other field")
 	}
-	if cfg.Capacity.InFlight > 0 {
+	if cfg.Capacity.InFlight != 0 {
 		cfg.Capacity = middleware.Capacity{}
-		f.ignore("capacity", noEnds)
+		f.ignore("capacity", noEnds+"; against a swarm, put require: pass on the costly routes")
 	}
 	if len(cfg.MCPPaths) > 0 {
 		cfg.MCPPaths, f.gone = nil, []string{housekeepingRoute}

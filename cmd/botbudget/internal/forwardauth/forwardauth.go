@@ -122,7 +122,7 @@ func (s *Server) answer(h http.Header, ask *http.Request) *refusal {
 	defer cancel()
 	a := s.budget.Admit(r.WithContext(ctx))
 	if a.Refused() {
-		return refusalOf(a)
+		return refusalOf(a, r)
 	}
 	maps.Copy(h, a.Header())
 	nameCaller(h, a.Decision().Identity)

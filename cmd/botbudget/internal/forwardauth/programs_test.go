@@ -85,6 +85,7 @@ func startFront(t *testing.T, name string, auth, app net.Addr) *front {
 	// The caller's address is not the proxy's, so that mixing them up shows.
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
 	f := &front{t, "http://" + addr, &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext}, Timeout: 20 * time.Second}}
+	f.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	require.Eventually(t, func() bool {
 		res, err := f.client.Get(f.url + "/robots.txt")
 		return err == nil && res.Body.Close() == nil && res.StatusCode == http.StatusOK

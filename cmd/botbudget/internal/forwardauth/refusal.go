@@ -34,14 +34,24 @@ func (f *refusal) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func refusalOf(a *middleware.Admission) *refusal {
+// refusalOf takes the request that a was for.
+func refusalOf(a *middleware.Admission, r *http.Request) *refusal {
 	f := &refusal{Fields: http.Header{}}
 	a.Respond(f)
 	// gRPC and its kin refuse with 200, which a proxy takes for consent.
-	if f.Status < http.StatusBadRequest {
+	if !isRefusal(f.Status) {
 		f.Status = a.Problem().Status
 	}
+	// Traefik would take a relative Location to be on this server.
+	if scheme := r.Header.Get(protoField); f.Fields["Location"] != nil && scheme != "" {
+		f.Fields.Set("Location", scheme+"://"+r.Host+r.RequestURI)
+	}
 	return f
+}
+
+// isRefusal holds for the 307 that sends a browser back with a pass, too.
+func isRefusal(status int) bool {
+	return status == http.StatusTemporaryRedirect || status >= 400 && status <= 599
 }
 
 // plain returns a refusal that is no decision of the policy's.
@@ -80,7 +90,7 @@ func (f *refusal) pack() string {
 func unpack(parcel string) *refusal {
 	var f refusal
 	data, err := base64.RawURLEncoding.DecodeString(parcel)
-	if err != nil || json.Unmarshal(data, &f) != nil || f.Status < 400 || f.Status > 599 {
+	if err != nil || json.Unmarshal(data, &f) != nil || !isRefusal(f.Status) {
 		return plain(http.StatusBadRequest, parcelField+" must be the value that "+nginxPath+" answered with")
 	}
 	return &f

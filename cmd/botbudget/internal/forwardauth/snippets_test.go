@@ -24,9 +24,11 @@ const (
 	token      = "0123456789abcdef"
 	sitePolicy = `
 origins: ["http://example.com"]
+visitor_secrets: auto
 trusted_proxies: [127.0.0.1]
 tiers: {T2: {limits: [{name: minute, quota: 3, window: 1m}]}}
 guards:
+  - {name: gate, when: {path: [/gated]}, require: pass}
   - {name: closed, when: {path: [/closed]}, deny: true}
   - {name: no-posts, when: {method: [POST], host: [example.com], query: {q: x}}, deny: true}
   - {name: busy, when: {path: [/busy]}, limits: [{name: all, quota: 1, window: 1m, per: all}]}
@@ -58,7 +60,7 @@ func newSite(t *testing.T, name string) *site {
 	key, err := signature.GenerateKey()
 	require.NoError(t, err)
 	cfg := policy(t, sitePolicy)
-	cfg.InternalTokens, cfg.VisitorSecrets = []string{token}, []string{token + token}
+	cfg.InternalTokens = []string{token}
 	cfg.Signatures.Operators = []identity.Operator{{URL: "https://agent.example", Keys: []*signature.Key{key.Public()}}}
 	s := &site{rig: newRig(t, cfg), name: name, key: key}
 	s.auth = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +93,7 @@ func TestSnippets(t *testing.T) {
 			s := newSite(t, name)
 			for _, step := range []func(*site, *testing.T){
 				(*site).refuses, (*site).ignoresForgeries, (*site).keepsTheUpstreamsAnswers, (*site).verifiesSignatures,
-				(*site).givesPasses, (*site).keepsPassesFromCaches, (*site).survivesInternalRedirects,
+				(*site).givesPasses, (*site).gates, (*site).keepsPassesFromCaches, (*site).survivesInternalRedirects,
 				(*site).staysClosedToOddRequests, (*site).failsOpen,
 			} {
 				s.clock.Step(time.Hour)
@@ -166,12 +168,31 @@ func (s *site) givesPasses(t *testing.T) {
 	page := s.do("GET", "/?a=1", browser...)
 	assert.Equal(t, 429, page.status)
 	assert.Contains(t, page.body, "One moment")
-	assert.Contains(t, page.fields.Get("Refresh"), "url=?a=1&")
+	assert.Contains(t, page.fields.Get("Refresh"), "url=?a=1")
 	assert.Equal(t, "no-store", page.fields.Get("Cache-Control"))
-	require.Len(t, page.fields["Set-Cookie"], 1)
+	require.Len(t, page.fields["Set-Cookie"], 2)
 	pass, _, _ := strings.Cut(page.fields.Get("Set-Cookie"), ";")
 	s.clock.Step(3 * time.Second)
 	assert.Contains(t, s.do("GET", "/", append([]string{"Cookie", pass}, browser...)...).body, "[visitor|visitor:")
+}
+
+func (s *site) gates(t *testing.T) {
+	assert.Contains(t, s.do("GET", "/gated").body, `"pass-required"`)
+	page := s.do("GET", "/gated", browser...)
+	assert.Equal(t, 403, page.status)
+	assert.Contains(t, page.body, "One moment")
+
+	fromElsewhere := append([]string{"Sec-Fetch-Site", "cross-site"}, browser...)
+	back := s.do("GET", "/gated?sig=a%2Fb", fromElsewhere...)
+	assert.Equal(t, 307, back.status)
+	assert.Equal(t, "http://example.com/gated?sig=a%2Fb", back.fields.Get("Location"))
+	assert.Zero(t, s.served.Load())
+
+	s.clock.Step(2 * time.Second)
+	for _, given := range []reply{page, back} {
+		pass, _, _ := strings.Cut(given.fields.Get("Set-Cookie"), ";")
+		assert.Contains(t, s.do("GET", "/gated", append([]string{"Cookie", pass}, browser...)...).body, "[visitor|visitor:")
+	}
 }
 
 func (s *site) keepsPassesFromCaches(t *testing.T) {

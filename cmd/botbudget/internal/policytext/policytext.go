@@ -50,7 +50,7 @@ func sources(cfg middleware.Config) []entry {
 		{"accounts: " + accounts(&cfg)},
 		signatures(cfg),
 		{"crawlers: " + crawlers(cfg.Crawlers)},
-		{"passes: " + secrets(len(cfg.VisitorSecrets))},
+		{"passes: " + passes(cfg.VisitorSecrets)},
 		{"hosting networks: " + networks(cfg.Networks)},
 	}
 }
@@ -74,6 +74,13 @@ func secrets(n int) string {
 		return "off"
 	}
 	return fmt.Sprintf("on (secrets: %d)", n)
+}
+
+func passes(given []string) string {
+	if slices.Equal(given, []string{middleware.AutoSecret}) {
+		return "on (the secret is kept in the store)"
+	}
+	return secrets(len(given))
 }
 
 func signatures(cfg middleware.Config) entry {
@@ -125,6 +132,13 @@ func capacity(c middleware.Capacity) string {
 	if c.InFlight == 0 {
 		return "no bound"
 	}
-	text := fmt.Sprintf("%s requests at once; others wait up to %s", number(int64(c.InFlight)), duration(*cmp.Or(c.Wait, new(time.Second))))
+	slots, wait := number(int64(c.InFlight))+" requests at once", duration(*cmp.Or(c.Wait, new(time.Second)))
+	if c.InFlight == middleware.AutoInFlight {
+		slots = "as many requests at once as raise throughput"
+		if c.Wait == nil {
+			wait = "5s in a burst, and 1s in an overload"
+		}
+	}
+	text := slots + "; others wait up to " + wait
 	return strings.TrimSuffix(text+"; mode "+string(c.Mode), "; mode ")
 }

@@ -119,7 +119,8 @@ func guards(mode middleware.Mode, rules []middleware.GuardRule) []entry {
 		e := entry{g.Name + ": " + cmp.Or(g.When, "every request")}
 		e.addIf(g.Exempt, "exempt")
 		e.addIf(g.Deny, "denied")
-		e.addIf(g.Require != "", "needs an account")
+		e.addIf(g.Require == middleware.RequireAccount, "needs an account")
+		e.addIf(g.Require == middleware.RequirePass, "needs a pass or another proof")
 		if len(g.Limits) > 0 {
 			e = append(e, limits(g.Limits)...)
 		}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/botbudget/botbudget/internal/linger"
 	"github.com/botbudget/botbudget/internal/unreached"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -49,6 +50,8 @@ type exchange struct {
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	// Otherwise the server discards the rest of the upload when the answer starts.
 	_ = http.NewResponseController(w).EnableFullDuplex()
+	w, r, done := linger.Request(w, r)
+	defer done()
 	x := &exchange{ResponseWriter: w, proxy: p, in: r, body: callerBodyOf(r), call: newGRPCCall(r), sent: make(chan struct{})}
 	x.body.patient.Store(isRPCStream(r))
 	(&httputil.ReverseProxy{

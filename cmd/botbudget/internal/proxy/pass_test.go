@@ -48,11 +48,11 @@ func TestUpstreamSeesAVisitorButNotItsPass(t *testing.T) {
 	}
 
 	elapsed.Store(int64(3 * time.Second))
-	for target, want := range map[string]string{"/a?botbudget_reload=1.5": "/a", "/a%2Fb?q=x;y&botbudget_reload=1.5": "/a%2Fb?q=x;y"} {
+	for _, target := range []string{"/a", "/a%2Fb?q=x;y"} {
 		res, _, _ := send(t, front, target, browser+"Cookie: a=1; "+pass+"; b=2\r\n")
 		require.Equal(t, http.StatusOK, res.StatusCode)
 		r := <-got
-		assert.Equal(t, want, r.RequestURI)
+		assert.Equal(t, target, r.RequestURI)
 		assert.Equal(t, []string{"a=1; b=2"}, r.Header["Cookie"])
 		assert.Equal(t, "visitor", r.Header.Get("Botbudget-Tier"))
 	}

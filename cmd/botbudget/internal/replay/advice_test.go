@@ -150,8 +150,9 @@ func TestASwarmIsNamed(t *testing.T) {
 		require.NotNil(t, before.Swarm)
 		assert.Equal(t, []SwarmPath{{"/*/*/blame/**", int64(addresses)}}, before.Swarm.Paths)
 		assert.EqualValues(t, 100, before.People.Clients)
-		assert.Equal(t, []string{"swarm"}, changeKinds(before))
-		assert.Regexp(t, "a swarm.*cannot show the effect of passes", textOf(t, before))
+		assert.Equal(t, []string{"swarm", "gate"}, changeKinds(before))
+		assert.Equal(t, "guards:\n  - name: gate\n    when: {path: [\"/*/*/blame/**\"]}\n    require: pass\n", before.Advice.Changes[1].YAML)
+		assert.Regexp(t, "a swarm.*cannot show the effect of this", textOf(t, before))
 		for _, s := range before.Suggestions {
 			assert.Zero(t, s.Quota, s.Window)
 		}

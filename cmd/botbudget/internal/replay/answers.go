@@ -91,7 +91,7 @@ func (r *Report) swarmAnswer() Answer {
 	for _, p := range s.Paths[:min(len(s.Paths), named)] {
 		places = append(places, p.Path+" ("+percent(p.Addresses, s.Addresses)+")")
 	}
-	a.say("It goes to %s. Passes and capacity help; a lower limit would only refuse readers.", strings.Join(places, ", "))
+	a.say("It goes to %s. Passes, capacity and a gate help; a lower limit would only refuse readers.", strings.Join(places, ", "))
 	return a
 }
 
@@ -111,12 +111,12 @@ func (r *Report) changeAnswer() Answer {
 		a.say("%s", text)
 	}
 	if r.capacityOnTrial {
-		a.say("Your capacity has mode: shadow, so it sheds nothing even when the policy enforces. Remove that once in_flight is right.")
+		a.say("Your capacity has mode: shadow, so it sheds nothing even when the policy enforces. Remove that to enforce it.")
 	}
 	if len(all.Changes) == 0 {
 		a.say("No rule was found that would refuse more without refusing people.")
 	}
-	if len(all.Edit.Guards) > 1 {
+	if all.Tried() > 1 {
 		a.say("The rules were also tried as one policy. %s", effectOf(&all.Together))
 	}
 	if owners := all.CountFailures; len(owners) > 0 {
@@ -137,7 +137,7 @@ func (r *Report) changeAnswer() Answer {
 
 func effectOf(e *advice.Effect) string {
 	if e == nil {
-		return "A log cannot show the effect of passes or capacity, so watch them in shadow mode before you enforce."
+		return "A log cannot show the effect of this, so watch it in shadow mode before you enforce."
 	}
 	return fmt.Sprintf("Replayed, it refuses %s more requests, and %s more of people's.", number(e.MoreRefused), number(max(e.MorePeopleRefused, 0)))
 }

@@ -56,3 +56,15 @@ func namesGuard(name string) func(*decisionlog.Record) bool {
 		return false
 	}
 }
+
+// unlessItCameBack returns a gate's condition, fit for logs. A browser is taken to have come back
+// with a pass, unless the log says that the gate turned it away.
+func (e *engine) unlessItCameBack(c middleware.Condition) middleware.Condition {
+	rest := c.Func
+	c.Func = func(r *http.Request, id identity.Identity) bool {
+		d := e.entry.Decision
+		turnedAway := d != nil && d.Reason == string(middleware.ReasonPassRequired)
+		return (turnedAway || id.Kind != identity.KindBrowser) && (rest == nil || rest(r, id))
+	}
+	return c
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/accesslog"
+	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/paths"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/replay/people"
 )
 
@@ -83,4 +84,17 @@ func swarmOf(c *people.Census) *Swarm {
 		s.Paths = append(s.Paths, SwarmPath{e.Key, e.Count - e.Overcount})
 	}
 	return s
+}
+
+// mainPaths returns the parts of the site that a tenth of the swarm goes to. It takes nil for none.
+func (s *Swarm) mainPaths() (globs []string) {
+	if s == nil {
+		return nil
+	}
+	for _, p := range s.Paths {
+		if p.Path != paths.Other && p.Path != "/" && 10*p.Addresses >= s.Addresses {
+			globs = append(globs, p.Path)
+		}
+	}
+	return globs
 }

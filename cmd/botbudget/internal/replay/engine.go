@@ -21,11 +21,7 @@ import (
 	"github.com/botbudget/botbudget/retrybudget"
 )
 
-const (
-	maxKnownNetworks = 1 << 16
-	// standInSecret turns on the visitor tier. A log has no pass for it to check.
-	standInSecret = "replay signs and checks no passes"
-)
+const maxKnownNetworks = 1 << 16
 
 // kinds bounds what a log can put in a report.
 var kinds = []identity.Kind{
@@ -94,7 +90,7 @@ func (e *engine) offline(policy middleware.Config) middleware.Config {
 		Now:    func() time.Time { return e.entry.Time },
 	}
 	if len(policy.VisitorSecrets) > 0 {
-		cfg.VisitorSecrets = []string{standInSecret}
+		cfg.VisitorSecrets = []string{middleware.AutoSecret} // for the visitor tier: a log has no pass to check
 	}
 	for name, tier := range cfg.Tiers {
 		tier.Mode, tier.InFlight = "", 0
@@ -104,6 +100,9 @@ func (e *engine) offline(policy middleware.Config) middleware.Config {
 	for i := range cfg.Guards {
 		guard := &cfg.Guards[i]
 		guard.When = e.asRecorded(guard.When, downloads, namesGuard(guard.Name))
+		if guard.Require == middleware.RequirePass {
+			guard.When = e.unlessItCameBack(guard.When)
+		}
 	}
 	for i := range cfg.Routes {
 		route := &cfg.Routes[i]

@@ -63,6 +63,7 @@ func (g *gaps) notes() (notes []string) {
 		"An access log cannot show passes, so every browser is judged by its address, and more people are refused than would be.")
 	note(passes && g.decisionLog && !g.hasVisitors, []string{"visitor_secrets"},
 		"The decision log has no visitors. If it was written without passes, every browser is judged by its address.")
+	note(true, g.gates(), "A log cannot show which browsers would come back with a pass, so each refuses only programs here, and what it refused when live.")
 	note(true, g.boundsInFlight(), "A log does not show which requests overlapped, so these cannot be replayed, and refuse nothing here.")
 	enforced, shadowed := modesOf(&g.policy)
 	note(enforced && shadowed, g.trials(), "Live, an exemption in shadow mode lifts only the rules that are in shadow mode too. Here it lifts none.")
@@ -76,12 +77,21 @@ func (g *gaps) notes() (notes []string) {
 }
 
 func (g *gaps) boundsInFlight() (names []string) {
-	if g.policy.Capacity.InFlight > 0 {
+	if g.policy.Capacity.InFlight != 0 {
 		names = append(names, "capacity")
 	}
 	for _, tier := range slices.Sorted(maps.Keys(g.policy.Tiers)) {
 		if g.policy.Tiers[tier].InFlight > 0 {
 			names = append(names, "in_flight of tier "+string(tier))
+		}
+	}
+	return names
+}
+
+func (g *gaps) gates() (names []string) {
+	for _, guard := range g.policy.Guards {
+		if guard.Require == middleware.RequirePass {
+			names = append(names, "guard "+guard.Name)
 		}
 	}
 	return names

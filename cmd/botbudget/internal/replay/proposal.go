@@ -8,7 +8,7 @@ type proposal struct{ lead, yaml string }
 
 // propose returns the policy in the file from, or the default one, with the edit made.
 func propose(edit policyfile.Edit, from string) proposal {
-	if len(edit.Guards) == 0 && !edit.Capacity {
+	if edit.YAML() == "" {
 		return proposal{}
 	}
 	text, err := edit.Text(from)
@@ -46,12 +46,6 @@ func (r *Report) sayPolicy(a *Answer) {
 			r.People.Refused+advice.Together.MorePeopleRefused, r.People.Refused)
 	case len(advice.Changes) > 0:
 		a.say("--suggest FILE writes your policy with these changes.")
-	}
-	switch key := advice.Edit.PassKey; {
-	case key != "" && written:
-		a.say("The secret for passes is in %s, beside it. Keep that out of version control.", key)
-	case key != "":
-		a.say("Passes need a secret, so only --suggest adds them: it creates %s, and names it in visitor_secrets.", key)
 	}
 	if r.proposal.yaml != "" {
 		a.say("%s", r.proposal.lead).YAML = r.proposal.yaml

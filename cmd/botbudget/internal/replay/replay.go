@@ -62,7 +62,7 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	}
 	r := t.report(stats)
 	adviser := advice.Adviser{
-		Policy: cfg.Policy, Tape: t.tape, Verdict: t.people.Verdict, NewEngine: newTrial, Swarm: r.Swarm != nil, PassKey: passKey,
+		Policy: cfg.Policy, Tape: t.tape, Verdict: t.people.Verdict, NewEngine: newTrial, Swarm: r.Swarm != nil, Swarmed: r.Swarm.mainPaths(),
 	}
 	if r.Advice, err = adviser.Advise(ctx); err != nil {
 		return nil, err
@@ -72,9 +72,6 @@ func Run(ctx context.Context, cfg Config, sources []accesslog.Source) (*Report, 
 	r.Answers = r.answers()
 	return r, nil
 }
-
-// passKey is the file that a suggested policy reads the secret of passes from.
-const passKey = "botbudget-pass.key"
 
 // A trial is an engine that replays a suggested policy.
 type trial struct{ engine *engine }

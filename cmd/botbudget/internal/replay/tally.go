@@ -160,7 +160,7 @@ func (t *tally) report(stats accesslog.Stats) *Report {
 	if first := stats.FirstSkipped; first.Line > 0 {
 		r.FirstSkipped = &Line{File: first.Name, Line: first.Line, Text: first.Text}
 	}
-	r.capacityOnTrial = t.policy.Capacity.InFlight > 0 && t.policy.Capacity.Mode == middleware.Shadow
+	r.capacityOnTrial = t.policy.Capacity.InFlight != 0 && t.policy.Capacity.Mode == middleware.Shadow
 	r.Timeline = t.timeline.list()
 	for cause, n := range t.causes {
 		r.Limits = append(r.Limits, LimitRefusals{cause, n})

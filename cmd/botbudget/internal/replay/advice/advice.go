@@ -37,7 +37,7 @@ type Advice struct {
 
 // A Change is one suggestion.
 type Change struct {
-	// Kind is "login", "failing-path", "expensive-path", "robots" or "swarm".
+	// Kind is "login", "failing-path", "expensive-path", "robots", "swarm" or "gate".
 	Kind string `json:"kind"`
 	Why  string `json:"why"`
 	// Guard names the guard that the change adds, if it adds one.
@@ -75,9 +75,9 @@ type Adviser struct {
 	Tape      tape.Tape
 	Verdict   func(people.Client) people.Verdict
 	NewEngine func(middleware.Config) (Engine, error)
-	// Swarm says that the log has one, and PassKey names the file for the secret of passes.
+	// Swarm says that the log has one, and Swarmed has globs for where it mostly goes.
 	Swarm   bool
-	PassKey string
+	Swarmed []string
 }
 
 // Advise plays the tape once to find candidates, and again for each that it tries.
@@ -90,15 +90,22 @@ func (a *Adviser) Advise(ctx context.Context) (*Advice, error) {
 	if a.Swarm {
 		a.addSwarm(advice)
 	}
-	candidates := found.candidates()
+	if err := a.tryAll(ctx, advice, found.candidates()); err != nil {
+		return nil, err
+	}
+	a.addGate(advice, found)
+	return advice, nil
+}
+
+func (a *Adviser) tryAll(ctx context.Context, advice *Advice, candidates []candidate) error {
 	if len(candidates) == 0 {
-		return advice, nil
+		return nil
 	}
 	base, err := a.refusals(ctx, advice.Edit, nil)
 	for i := 0; err == nil && i < len(candidates); i++ {
 		err = a.try(ctx, advice, candidates[i], base)
 	}
-	return advice, err
+	return err
 }
 
 // try adds the first form of c that harms nobody, alone or with the changes so far.
@@ -141,8 +148,8 @@ func (a *Adviser) try(ctx context.Context, advice *Advice, c candidate, base Eff
 func (a *Adviser) refusals(ctx context.Context, edit policyfile.Edit, guards []middleware.Guard) (n Effect, err error) {
 	policy := a.Policy
 	policy.Guards = slices.Concat(policy.Guards, guards)
-	if edit.PassKey != "" {
-		policy.VisitorSecrets = []string{"a replay reads no secret"}
+	if edit.Passes {
+		policy.VisitorSecrets = []string{middleware.AutoSecret}
 	}
 	engine, err := a.NewEngine(policy)
 	if err != nil {
@@ -173,20 +180,12 @@ func (a *Adviser) freeName(stem string, added []middleware.Guard) string {
 	return name
 }
 
-func (a *Adviser) addSwarm(advice *Advice) {
-	why := "No limit on an address sees a swarm. Passes tell readers from it, and capacity serves them first when the site is full."
-	if len(a.Policy.VisitorSecrets) == 0 {
-		advice.Edit.PassKey = a.PassKey
+// Tried counts the changes that were replayed.
+func (a *Advice) Tried() (n int) {
+	for _, c := range a.Changes {
+		if c.Effect != nil {
+			n++
+		}
 	}
-	if a.Policy.Capacity.InFlight == 0 {
-		advice.Edit.Capacity = true
-		why += " The size of capacity is a guess: set in_flight to what the site can work on at once."
-	}
-	change := Change{Kind: "swarm", Why: why, YAML: advice.Edit.YAML()}
-	if advice.Edit.Capacity {
-		change.BehindAuth = "Behind botbudget auth capacity does nothing: it needs botbudget proxy or the Go middleware."
-	}
-	if change.YAML != "" {
-		advice.Changes = append(advice.Changes, change)
-	}
+	return n
 }

@@ -2,6 +2,7 @@ package advice
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,9 +20,11 @@ type evidence struct {
 	requests int64
 	from, to time.Time
 
-	posts       *topk.Sketch[answers]
-	sections    *topk.Sketch[load]
-	pages       load
+	posts    *topk.Sketch[answers]
+	sections *topk.Sketch[load]
+	pages    load
+	// programs counts by section what was served to callers that name no browser.
+	programs    *topk.Sketch[struct{}]
 	trespassers *topk.Sketch[identity.Kind]
 }
 
@@ -34,7 +37,10 @@ type load struct {
 }
 
 func newEvidence() *evidence {
-	return &evidence{posts: topk.New[answers](tracked), sections: topk.New[load](tracked), trespassers: topk.New[identity.Kind](tracked)}
+	return &evidence{
+		posts: topk.New[answers](tracked), sections: topk.New[load](tracked),
+		programs: topk.New[struct{}](tracked), trespassers: topk.New[identity.Kind](tracked),
+	}
 }
 
 func (e *evidence) add(item *tape.Item) {
@@ -50,6 +56,9 @@ func (e *evidence) add(item *tape.Item) {
 		if p := paths.Clean(entry.Target); paths.IsLiteral(p) {
 			e.posts.Add(strings.Clone(p), 1).add(entry.Status)
 		}
+	}
+	if item.Kind != identity.KindBrowser && entry.Status < http.StatusBadRequest {
+		e.programs.Add(strings.Clone(paths.Section(entry.Target)), 1)
 	}
 	// Parts of a file and upgraded connections are long or large by nature.
 	if entry.Method != http.MethodGet || entry.Status != http.StatusOK || paths.IsAsset(entry.Target) {
@@ -68,4 +77,13 @@ func (a *answers) add(status int) {
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		a.unauthorised++
 	}
+}
+
+func (e *evidence) servedPrograms(sections []string) bool {
+	for _, served := range e.programs.Entries() {
+		if slices.Contains(sections, served.Key) {
+			return true
+		}
+	}
+	return false
 }

@@ -16,10 +16,8 @@ import (
 type Edit struct {
 	// Guards follow the policy's own. Only the fields that suggestions use are written.
 	Guards []middleware.Guard
-	// PassKey, if set, turns on passes with the secret in this file, beside the policy.
-	PassKey string
-	// Capacity adds a capacity of a guessed size. Like a guard, it has the policy's mode.
-	Capacity bool
+	// Passes and Capacity turn those on, with auto. Like a guard, they have the policy's mode.
+	Passes, Capacity bool
 }
 
 // YAML returns the edit as top-level keys.
@@ -32,11 +30,11 @@ func (e Edit) YAML() string {
 }
 
 func (e Edit) settings() (lines []string) {
-	if e.PassKey != "" {
-		lines = append(lines, "visitor_secrets: [{file: "+scalar(e.PassKey)+"}]")
+	if e.Passes {
+		lines = append(lines, "visitor_secrets: auto")
 	}
 	if e.Capacity {
-		lines = append(lines, "capacity: {in_flight: 32, wait: 1s}")
+		lines = append(lines, "capacity: {in_flight: auto}")
 	}
 	return lines
 }
@@ -69,6 +67,9 @@ func fields(g middleware.Guard) []string {
 	all := []string{"name: " + scalar(g.Name), "when: {" + strings.Join(when, ", ") + "}"}
 	if g.Deny {
 		return append(all, "deny: true")
+	}
+	if g.Require != "" {
+		return append(all, "require: "+string(g.Require))
 	}
 	var limits []string
 	for _, l := range g.Limits {

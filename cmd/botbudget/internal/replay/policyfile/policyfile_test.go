@@ -13,7 +13,7 @@ import (
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
-var edit = Edit{PassKey: "pass.key", Capacity: true, Guards: []middleware.Guard{
+var edit = Edit{Passes: true, Capacity: true, Guards: []middleware.Guard{
 	{Name: "new", When: middleware.Condition{Header: map[string][]string{"User-Agent": {"*Some Bot*"}}}, Deny: true},
 }}
 
@@ -45,7 +45,7 @@ func TestEveryLayoutIsKeptAndLoads(t *testing.T) {
 		require.Len(t, cfg.Guards, 1+strings.Count(text, "old"), text)
 		assert.Equal(t, edit.Guards[0].When.Header, cfg.Guards[len(cfg.Guards)-1].When.Header)
 		assert.Len(t, cfg.VisitorSecrets, 1)
-		assert.Positive(t, cfg.Capacity.InFlight)
+		assert.Equal(t, middleware.AutoInFlight, cfg.Capacity.InFlight)
 		assert.Empty(t, cfg.Capacity.Mode, "it follows the policy")
 
 		written, err := os.ReadFile(to)
@@ -67,16 +67,14 @@ func TestNamedFilesAreFoundAndSpared(t *testing.T) {
 	from := put(t, dir, "old.yaml", "mode: shadow\ninternal_tokens: [{file: my token}, {env: TOKEN}]\n")
 	for _, folder := range []string{dir, t.TempDir()} {
 		to := filepath.Join(folder, "new.yaml")
-		var keys []string
 		for range 2 {
 			_, err := edit.Write(from, to)
 			require.NoError(t, err)
 			cfg, err := configfile.Load(to)
 			require.NoError(t, err)
 			assert.Equal(t, []string{secret, secret + "4"}, cfg.InternalTokens)
-			keys = append(keys, cfg.VisitorSecrets...)
+			assert.Equal(t, []string{middleware.AutoSecret}, cfg.VisitorSecrets)
 		}
-		assert.Equal(t, keys[0], keys[1], "the secret of passes is made once")
 		written, err := os.ReadFile(to)
 		require.NoError(t, err)
 		assert.NotContains(t, string(written), secret)

@@ -1,7 +1,6 @@
 package policyfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,9 +16,8 @@ import (
 const defaultPolicy = "mode: shadow # serves every request; change it to enforce when the refusals look right\n"
 
 // Text returns the policy at from, or the default policy if that is "", with the edit
-// made. It leaves out passes, whose secret only Write creates, so the text loads as it is.
+// made.
 func (e Edit) Text(from string) (string, error) {
-	e.PassKey = ""
 	if from == "" {
 		return e.apply(defaultPolicy), nil
 	}
@@ -41,8 +39,8 @@ func (e Edit) Text(from string) (string, error) {
 var unixLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Write writes the policy at from, or the default policy if that is "", with the edit
-// made, and returns its text. Relative paths go on naming the same files. The edit's
-// PassKey is created if it is missing. Nothing is written to the path unless the result loads.
+// made, and returns its text. Relative paths go on naming the same files. Nothing
+// is written to the path unless the result loads.
 func (e Edit) Write(from, to string) (string, error) {
 	text, mode := defaultPolicy, fs.FileMode(0o644)
 	if from != "" {
@@ -71,7 +69,7 @@ func (e Edit) save(text, to string, mode fs.FileMode) error {
 	}
 	defer os.Remove(draft.Name())
 	_, err = draft.WriteString(text)
-	if err := errors.Join(err, draft.Chmod(mode), draft.Close(), e.createKey(filepath.Dir(to))); err != nil {
+	if err := errors.Join(err, draft.Chmod(mode), draft.Close()); err != nil {
 		return err
 	}
 	if err := e.check(draft.Name()); err != nil {
@@ -91,20 +89,6 @@ func (e Edit) check(path string) error {
 		}
 	}
 	return nil
-}
-
-func (e Edit) createKey(dir string) error {
-	if e.PassKey == "" {
-		return nil
-	}
-	f, err := os.OpenFile(filepath.Join(dir, e.PassKey), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil // replacing it would cancel every pass
-	} else if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(f, rand.Text()+rand.Text())
-	return errors.Join(err, f.Close())
 }
 
 // namedFile matches a key that takes a path, and its value.

@@ -1,0 +1,248 @@
+// Package sizer finds how many requests an origin can work on at once.
+//
+// While requests wait, it tries one bound after another, and keeps a higher one only if the
+// origin's throughput rose with it. Throughput is compared kind by kind, so that a change in the
+// mix of requests is not taken for one in the origin. Only neighbouring trials are compared, so
+// there is no baseline to go stale. While nobody waits, it changes nothing.
+//
+// The clock is an input, as the time since any fixed moment. Memory is fixed.
+package sizer
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	firstBound, mostBound = 12, 100_000
+	// smallStep keeps the bound near the origin's once that is found.
+	smallStep, bigStep = 1.25, 2.0
+
+	// leastGain is how much of a growth in the bound must come back as throughput.
+	leastGain = 0.5
+
+	// calm is how long nobody must wait for a crowd to be over.
+	calm = time.Second
+	// Burst is how long a request may wait until the origin is overloaded.
+	Burst = 5 * time.Second
+	// forgetting is how long the origin is taken to be full with no new sign of that.
+	forgetting = time.Minute
+
+	// Calls that take many seconds show nothing until they end. Meanwhile the bound doubles each
+	// blindStep, up to mostBlind.
+	blindStep = 750 * time.Millisecond
+	mostBlind = 384
+)
+
+// A Sizer is not safe for concurrent use.
+type Sizer struct {
+	bound int
+	// working counts the requests at the origin, and unbound those of them that found no slot.
+	working, unbound int
+
+	// crowdSeen is when a request last found no slot.
+	crowdSeen    time.Duration
+	crowdWasShed bool
+	// callsWait says that one of those was a call, since the bound last changed.
+	callsWait bool
+	// fullAt is when the origin last proved full, if foundFull.
+	fullAt    time.Duration
+	foundFull bool
+
+	// current is thrown away once it has settled, and only then measured.
+	current, previous trial
+	measuring         bool
+	// changedAt is when the bound last changed.
+	changedAt time.Duration
+	// run counts the latest verdicts that were alike: up if it is positive, and else down.
+	run int
+	// step is the ratio of one bound to the next.
+	step     float64
+	unloaded unloaded
+}
+
+// New returns a Sizer that has seen nothing.
+func New() *Sizer { return &Sizer{bound: firstBound, step: bigStep, crowdSeen: -calm} }
+
+// Bound returns how many requests to let the origin have.
+func (s *Sizer) Bound() int { return s.bound }
+
+// Overloaded reports that the origin is full, and that the crowd has proved more than a burst.
+func (s *Sizer) Overloaded(now time.Duration) bool {
+	return s.isFull(now) && s.isCrowded(now) && s.crowdWasShed
+}
+
+// Shed notes that a request has waited in vain.
+func (s *Sizer) Shed() { s.crowdWasShed = true }
+
+func (s *Sizer) isFull(now time.Duration) bool    { return s.foundFull && now-s.fullAt < forgetting }
+func (s *Sizer) isCrowded(now time.Duration) bool { return now-s.crowdSeen < calm }
+
+// Crowded notes that a request has no slot. A call is one that may be slow by its nature, and
+// that swarms do not send.
+func (s *Sizer) Crowded(now time.Duration, isCall bool) {
+	if !s.isCrowded(now) {
+		s.crowdWasShed = false
+		s.try(s.bound, now)
+	}
+	s.crowdSeen = now
+	s.callsWait = s.callsWait || isCall
+	s.advance(now)
+}
+
+// A Job is a request at the origin.
+type Job struct {
+	began   time.Duration
+	kind    int
+	beside  int
+	unbound bool
+}
+
+// Begin notes that a request has gone to the origin. Those of one kind take about as long as
+// each other. unbound says that it found no slot, and went all the same.
+func (s *Sizer) Begin(now time.Duration, kind int, unbound bool) Job {
+	s.advance(now)
+	job := Job{began: now, kind: kind % kinds, beside: s.working, unbound: unbound}
+	s.count(job, 1)
+	return job
+}
+
+// End notes that it has left. If it was not served, its time says nothing.
+func (s *Sizer) End(now time.Duration, job Job, served bool) {
+	if served {
+		seconds := (now - job.began).Seconds()
+		if !s.measuring || job.began >= s.changedAt {
+			s.current.ended.add(seconds)
+			s.current.byKind[job.kind].add(seconds)
+		}
+		if !s.isFull(now) {
+			s.unloaded.learn(job.kind, seconds, float64(job.beside+1))
+		}
+	}
+	s.advance(now)
+	s.count(job, -1)
+}
+
+func (s *Sizer) count(job Job, n int) {
+	s.working += n
+	if job.unbound {
+		s.unbound += n
+	}
+}
+
+// advance brings the trial up to now, and acts on it if it can.
+func (s *Sizer) advance(now time.Duration) {
+	t := &s.current
+	elapsed := max(now-t.until, 0).Seconds()
+	t.until = max(now, t.until)
+	t.busy += float64(s.working) * elapsed
+	t.unbound += float64(s.unbound) * elapsed
+	switch {
+	case !s.isCrowded(now) || t.busy == 0:
+	case t.unbound > t.busy/4:
+		s.estimate(now)
+	case s.isBlind(now):
+		s.try(min(2*s.bound, mostBlind), now)
+	case !s.measuring && t.hasSettled():
+		s.current, s.measuring = trial{bound: s.bound, began: now, until: now}, true
+	case s.measuring && t.isComplete(math.Log(s.step)/8):
+		next := s.judge(now)
+		s.previous = s.current
+		s.try(next, now)
+	}
+}
+
+func (s *Sizer) try(bound int, now time.Duration) {
+	s.bound = min(max(bound, 1), mostBound)
+	s.current = trial{bound: s.bound, began: now, until: now}
+	s.changedAt, s.measuring, s.callsWait = now, false, false
+}
+
+// isBlind reports that calls wait, and that nothing is known against letting them in.
+func (s *Sizer) isBlind(now time.Duration) bool {
+	t := &s.current
+	return s.callsWait && !s.isFull(now) && s.bound < mostBlind && t.length() >= blindStep && t.turnover() < 0.1
+}
+
+// estimate is for shadow mode, where a bound holds nobody back and so cannot be tried.
+func (s *Sizer) estimate(now time.Duration) {
+	t := &s.current
+	if t.length() < time.Second || t.samples() < fewestSamples {
+		return
+	}
+	switch slowdown := s.unloaded.slowdown(t); {
+	case slowdown > 2:
+		s.fullAt, s.foundFull = now, true
+		s.crowdWasShed = s.crowdWasShed || t.ended.sum/t.ended.count >= Burst.Seconds()
+		s.try(round(0.9*t.ended.sum/slowdown/t.length().Seconds()), now)
+	case s.isFull(now):
+		s.try(s.bound, now)
+	default:
+		s.try(round(t.inFlight()*smallStep), now)
+	}
+}
+
+// judge compares the trial with the one before, and returns the bound to try next.
+func (s *Sizer) judge(now time.Duration) int {
+	low, high := &s.previous, &s.current
+	if low.bound == 0 {
+		return s.leap(s.above(high))
+	}
+	if low.inFlight() > high.inFlight() {
+		low, high = high, low
+	}
+	growth := math.Log(high.inFlight() / low.inFlight())
+	if growth < math.Log(smallStep)/2 {
+		return s.above(&s.current) // they are too alike to compare
+	}
+
+	// By Little's law, this is how much of the growth came back as throughput.
+	gain := 1 - math.Log(stretch(low, high))/growth
+	if gain <= leastGain {
+		return s.goDown(low, now)
+	}
+	s.note(1)
+	if ratio := float64(high.bound) / float64(low.bound); ratio > bigStep {
+		return round(float64(low.bound) * math.Pow(ratio, min(gain, 1))) // it may lie between them
+	}
+	if s.step == smallStep {
+		return s.above(&s.current)
+	}
+	return s.above(high)
+}
+
+// goDown is for when the lower of two trials did as well as the higher.
+func (s *Sizer) goDown(low *trial, now time.Duration) int {
+	s.note(-1)
+	s.fullAt, s.foundFull = now, true
+	if s.step == smallStep {
+		return min(s.below(&s.current), low.bound)
+	}
+	return s.leap(s.below(low))
+}
+
+// note makes steps shorter when the verdict turns, and longer when it keeps agreeing.
+func (s *Sizer) note(direction int) {
+	if s.run*direction < 0 {
+		s.run, s.step = 0, max(math.Sqrt(s.step), smallStep)
+	}
+	s.run += direction
+	if s.run*direction > 3 {
+		s.step = min(s.step*1.15, bigStep)
+	}
+}
+
+func (s *Sizer) above(t *trial) int { return max(round(float64(t.bound)*s.step), t.bound+1) }
+func (s *Sizer) below(t *trial) int { return min(round(float64(t.bound)/s.step), t.bound-1) }
+
+// leap saves the slow trials on the way down from a bound at which requests plainly queue.
+func (s *Sizer) leap(next int) int {
+	t := &s.current
+	slowdown := s.unloaded.slowdown(t)
+	if s.step < bigStep || slowdown < 1.5 {
+		return next
+	}
+	return min(next, round(float64(t.bound)/min(slowdown, 8)))
+}
+
+func round(n float64) int { return int(math.Round(min(n, mostBound))) }

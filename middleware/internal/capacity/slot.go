@@ -1,0 +1,110 @@
+package capacity
+
+import (
+	"context"
+	"time"
+
+	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/lanes"
+	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/sizer"
+)
+
+// A Slot is one request's place at a gate. It is safe for concurrent use.
+type Slot struct {
+	gate  *Gate
+	terms Terms
+
+	// The rest is under the gate's lock.
+	request lanes.Request
+	// decided is closed when the request leaves the queue.
+	decided chan struct{}
+	// sizer is the one that knows of job. It is nil while there is none.
+	sizer *sizer.Sizer
+	job   sizer.Job
+	// paused says that the slot was given up for a while, and over that it was for good.
+	paused, over bool
+}
+
+// begin tells the sizer that the origin has the request.
+func (s *Slot) begin(now time.Duration, unbound bool) {
+	if s.gate.sizer != nil && !s.request.Light {
+		s.sizer = s.gate.sizer
+		s.job = s.sizer.Begin(now, s.request.Lane(), unbound)
+	}
+}
+
+// await reports whether the request got a slot before it had to give up.
+func (s *Slot) await(ctx context.Context, timeout <-chan time.Time) bool {
+	select {
+	case <-s.decided:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+	g := s.gate
+	now := g.lock()
+	defer g.unlock(now)
+	if s.request.Holds() {
+		return true
+	}
+	s.vacate(now, false)
+	if timeout != nil {
+		g.countShed(s)
+	}
+	return false
+}
+
+// vacate gives up the slot, or the place in the queue.
+func (s *Slot) vacate(now time.Duration, used bool) {
+	switch g, r := s.gate, &s.request; {
+	case r.Holds():
+		g.lanes.Release(r, used, now)
+	case r.Waits():
+		g.lanes.Dequeue(r)
+		g.wake(r)
+	}
+	if s.sizer != nil {
+		s.sizer.End(now, s.job, used)
+		s.sizer = nil
+	}
+}
+
+// Release gives back a slot that was used. A second call does nothing, and nor does one on nil.
+func (s *Slot) Release() { s.end(true) }
+
+// Cancel is Release for a request that did not reach the origin.
+func (s *Slot) Cancel() { s.end(false) }
+
+func (s *Slot) end(used bool) {
+	if s == nil {
+		return
+	}
+	now := s.gate.lock()
+	defer s.gate.unlock(now)
+	s.over = true
+	s.vacate(now, used)
+}
+
+// pause gives up the slot until resume.
+func (s *Slot) pause() {
+	now := s.gate.lock()
+	defer s.gate.unlock(now)
+	s.paused = true
+	s.vacate(now, true)
+}
+
+// resume asks for the slot again, and reports whether it must be awaited. That takes as long as
+// it takes, since a request that has begun cannot be shed.
+func (s *Slot) resume() (queued bool) {
+	g := s.gate
+	now := g.lock()
+	defer g.unlock(now)
+	if !s.paused || s.over {
+		return false
+	}
+	s.paused = false
+	fits := g.lanes.Resume(&s.request, now)
+	if fits || s.terms.Trial {
+		s.begin(now, !fits)
+		return false
+	}
+	return g.enqueue(s, now)
+}
