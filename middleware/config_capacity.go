@@ -19,8 +19,8 @@ import (
 // has as many again to itself.
 //
 // A request holds its slot until the handler returns or, with [Middleware.Admit], until Done.
-// It gives it up while its body is waited for, once that has taken 250ms in all. It gives it up
-// for good if writing the answer takes as long, if the answer is a subscription, such as a
+// It gives it up while its body is waited for, once that has taken 250ms in all, or 5s for a GET.
+// It gives it up for good if writing the answer takes 250ms, if the answer is a subscription, such as a
 // WebSocket, or if it is no tool's or model's and adds under 16 KiB in 5s.
 type Capacity struct {
 	_ [0]func()
@@ -28,7 +28,7 @@ type Capacity struct {
 	// InFlight is the number of slots, or [AutoInFlight]. Zero means no bound.
 	InFlight int
 	// Wait is how long a request may wait for one, up to a minute. Nil means 1s, or with
-	// AutoInFlight 5s until the handler is known to be overloaded.
+	// AutoInFlight 5s, except in a long queue once the handler is known to be overloaded.
 	Wait *time.Duration
 	// Mode overrides the mode of the request's route. In shadow mode nobody waits, and
 	// a request that would be shed is served and counted.

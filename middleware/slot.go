@@ -14,7 +14,7 @@ func (pl *place) hasSlot() bool { return pl != nil && pl.slot != nil }
 // watchUpload has r give up the slot while its body is waited for.
 func (pl *place) watchUpload(r *http.Request) {
 	if pl.hasSlot() && r.ContentLength != 0 && r.Body != nil {
-		r.Body = pl.slot.Upload(r.Context(), r.Body)
+		r.Body = pl.slot.Upload(r)
 	}
 }
 

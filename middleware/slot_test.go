@@ -85,6 +85,26 @@ func TestSlowUploadsHoldNoSlotAndCannotAllStartAtOnce(t *testing.T) {
 	})
 }
 
+func TestAnUploadThatHoldsAWorkerIsNotStuckBehindThoseWhoWaitForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		worker := make(chan struct{}, 1)
+		g := newRig(t, withSlots(1, middleware.Config{Now: time.Now}), func(_ http.ResponseWriter, r *http.Request) {
+			worker <- struct{}{}
+			_, _ = io.Copy(io.Discard, r.Body)
+			<-worker
+		})
+		var all sync.WaitGroup
+		body, send := io.Pipe()
+		for _, r := range []*http.Request{posting("/upload", client, body), request("GET", "/", "192.0.2.1")} {
+			all.Go(func() { assert.Equal(t, http.StatusOK, g.status(r)) })
+			time.Sleep(time.Second)
+		}
+		require.NoError(t, send.Close())
+		all.Wait()
+		assert.Zero(t, g.load())
+	})
+}
+
 func TestWorkAfterTheHeaderHoldsItsSlot(t *testing.T) {
 	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"slow"}}`
 	for name, c := range map[string]struct {

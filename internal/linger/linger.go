@@ -25,12 +25,12 @@ const longest = 10 * time.Second
 
 // Request returns the writer and the request to pass on, and a function to call afterwards.
 //
-// The request's context ends some time after r's if it holds a slot, and at once if it is an RPC
+// The request's context ends some time after r's if it holds a slot, and at once if it is gRPC
 // or its answer is a stream: there, hanging up is how a caller says stop.
 func Request(w http.ResponseWriter, r *http.Request) (_ http.ResponseWriter, _ *http.Request, done func()) {
 	caller := r.Context()
-	isRPC := r.Method == http.MethodPost && IsStream(r.Header)
-	if caller.Value(Key{}) == nil || isRPC {
+	isGRPC := r.ProtoMajor == 2 && hasType(r.Header, "application/grpc") && !hasType(r.Header, "application/grpc-web")
+	if caller.Value(Key{}) == nil || isGRPC {
 		return w, r, func() {}
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(caller))

@@ -35,7 +35,7 @@ h3{margin:18px 0 0;font-size:14px;font-weight:600}
 .subject{margin:18px 0 0}.subject .text{font-size:16px;margin-right:8px}
 .remark{overflow-wrap:anywhere}
 .alert.trial{background:#8f5a00}
-meter{width:70px;margin-right:6px}
+meter{width:70px;margin-left:6px}
 @media (max-width:600px){label{width:100%}}
 `
 

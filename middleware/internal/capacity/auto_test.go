@@ -156,6 +156,34 @@ func TestAutoLetsInCallsThatAreSlowByNature(t *testing.T) {
 	}
 }
 
+func TestAutoShedsNothingOfSlowAndUnevenWorkThatFits(t *testing.T) {
+	for seed := range uint64(5 * seeds) {
+		for name, s := range map[string]stream{
+			"a model's calls": {perSecond: 15, work: 1600 * time.Millisecond, spread: 1, isCall: true},
+			"slow pages":      {perSecond: 10, work: 1600 * time.Millisecond, spread: 1},
+			"exports":         {perSecond: 2, work: 25 * time.Second},
+		} {
+			w := newWorld(seed, 1000, Auto)
+			s.ticket = w.anyone(Program)
+			w.start(&s)
+			w.run(5 * time.Minute)
+			assert.Zero(t, s.shed, "%s, seed %d", name, seed)
+		}
+	}
+}
+
+func TestAutoFindsAnOriginOfSlowAndUnevenPagesInMinutes(t *testing.T) {
+	for seed := range uint64(5 * seeds) {
+		w := newWorld(seed, 8, Auto)
+		w.start(&stream{perSecond: 80, ticket: w.anyone(Browser), work: 600 * time.Millisecond, spread: 1})
+		pages := w.readers()
+		w.run(2 * time.Minute)
+		assert.Greater(t, w.busyFor(5*time.Minute), 0.5, "seed %d", seed)
+		assert.Greater(t, pages.share(), 0.9, "seed %d", seed)
+		assert.Less(t, w.gate.Load().Slots, 64, "seed %d", seed)
+	}
+}
+
 func TestInShadowModeAutoEstimatesAndBlamesTheSwarm(t *testing.T) {
 	eachOrigin(t, func(t *testing.T, w *world) {
 		w.trial = true

@@ -5,6 +5,7 @@ package capacity
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/lanes"
@@ -35,6 +36,9 @@ const (
 	Auto = -1
 	// usualWait is how long a request waits unless its Terms say.
 	usualWait = time.Second
+	// shortQueue is one that is worth a long wait even in an overload, when slots may be slow to
+	// fall free. A swarm's is longer.
+	shortQueue = 16
 	// tick is how often the sizer is told of a crowd in which nothing moves.
 	tick = 100 * time.Millisecond
 )
@@ -42,7 +46,7 @@ const (
 // Terms are how a request asks for a slot.
 type Terms struct {
 	// Wait is how long it may wait in all, and Waited how long it has already. A nil Wait is a
-	// second, or with Auto as long as a burst lasts.
+	// second. With Auto it is as long as a burst lasts, but for long queues in an overload.
 	Wait   *time.Duration
 	Waited time.Duration
 	// Trial says that it never waits, and is served even if it is shed.
@@ -54,6 +58,8 @@ type Terms struct {
 // A Gate hands out slots. It is safe for concurrent use.
 type Gate struct {
 	clock func() time.Time
+	// moves counts the slots that were given back.
+	moves atomic.Uint64
 
 	mu sync.Mutex
 	// read is the latest reading of the clock. elapsed goes on from it, and never back.
@@ -117,17 +123,8 @@ func (g *Gate) tellOfCrowd() {
 	defer g.unlock(now)
 	g.ticking = false
 	if g.sizer != nil && g.lanes.Crowded() {
-		g.sizer.Crowded(now, g.callWaits())
+		g.sizer.Crowded(now, false)
 	}
-}
-
-func (g *Gate) callWaits() bool {
-	for _, s := range g.waiters {
-		if s.terms.IsCall {
-			return true
-		}
-	}
-	return false
 }
 
 // Resize sets the number of slots, which may be [Auto], or with zero lifts the bound. Those in
@@ -183,7 +180,7 @@ func (g *Gate) arrive(s *Slot) (wait time.Duration, shed bool) {
 		return 0, false
 	}
 	if g.sizer != nil {
-		g.sizer.Crowded(now, s.terms.IsCall)
+		g.sizer.Crowded(now, !s.terms.IsCall)
 	}
 	isBurst := g.sizer != nil && !g.sizer.Overloaded(now)
 	if s.terms.Trial {
@@ -193,7 +190,7 @@ func (g *Gate) arrive(s *Slot) (wait time.Duration, shed bool) {
 			return 0, false
 		}
 	}
-	wait = s.terms.patience(isBurst)
+	wait = s.terms.patience(isBurst || g.sizer != nil && r.Ahead() < shortQueue)
 	if wait > 0 && g.enqueue(s, now) {
 		return wait, false
 	}
@@ -208,13 +205,13 @@ func (g *Gate) countShed(s *Slot) {
 	}
 }
 
-func (t *Terms) patience(isBurst bool) time.Duration {
+func (t *Terms) patience(isHopeful bool) time.Duration {
 	switch {
 	case t.Trial:
 		return 0
 	case t.Wait != nil:
 		return *t.Wait - t.Waited
-	case isBurst:
+	case isHopeful:
 		return sizer.Burst - t.Waited
 	}
 	return usualWait - t.Waited

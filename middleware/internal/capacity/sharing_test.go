@@ -85,6 +85,16 @@ func TestToolsThatWereServedBeforeGoAheadOfASwarmThatCallsItselfOne(t *testing.T
 	assert.Greater(t, tools.share(), 0.99)
 }
 
+func TestFewerSlotsKeepNobodyWaitingForASwarmsSlowPages(t *testing.T) {
+	w := newWorld(1, 100, 32)
+	w.start(&stream{perSecond: 200, ticket: w.anyone(Browser), work: time.Minute})
+	pages := w.readers()
+	w.run(time.Second)
+	w.gate.Resize(4)
+	w.run(20 * time.Second)
+	assert.Zero(t, pages.shed)
+}
+
 func TestAnAddressAndItsPassCannotMakeAURLFamiliar(t *testing.T) {
 	for source, want := range map[uint64]int{1 << 32: 3, 2 << 32: 4} {
 		s := lanes.New()

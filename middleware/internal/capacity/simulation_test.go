@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"container/heap"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -55,7 +56,7 @@ func newWorld(seed uint64, workers, slots int) *world {
 	w.every(tick, func() {
 		w.gate.lock()
 		if g := w.gate; g.sizer != nil && g.lanes.Crowded() {
-			g.sizer.Crowded(w.now, g.callWaits())
+			g.sizer.Crowded(w.now, false)
 		}
 		w.gate.unlock(w.now)
 		w.wake()
@@ -87,7 +88,9 @@ type stream struct {
 	perSecond float64
 	ticket    func() Ticket
 	// work is the mean, give or take half.
-	work   time.Duration
+	work time.Duration
+	// spread, if it is set, makes it the median, and the work lognormal with this sigma.
+	spread float64
 	isCall bool
 
 	stopped      bool
@@ -115,7 +118,7 @@ func (w *world) send(s *stream) {
 			s.served++
 		}
 		if !shed || w.trial {
-			w.serve(slot, s.work)
+			w.serve(slot, s)
 		}
 	}
 	wait, shed := w.gate.arrive(slot)
@@ -147,9 +150,13 @@ func (w *world) wake() {
 	}
 }
 
-func (w *world) serve(slot *Slot, mean time.Duration) {
+func (w *world) serve(slot *Slot, s *stream) {
 	w.backlog = append(w.backlog, func() {
-		work := time.Duration(float64(mean) * w.slowness * (0.5 + w.random.Float64()))
+		luck := 0.5 + w.random.Float64()
+		if s.spread > 0 {
+			luck = math.Exp(s.spread * w.random.NormFloat64())
+		}
+		work := time.Duration(float64(s.work) * w.slowness * luck)
 		w.after(work, func() {
 			w.working--
 			w.worked += work

@@ -46,10 +46,47 @@ func (s *Slot) await(ctx context.Context, timeout <-chan time.Time) bool {
 		return true
 	}
 	s.vacate(now, false)
-	if timeout != nil {
-		g.countShed(s)
-	}
+	g.countShed(s)
 	return false
+}
+
+// awaitTurn is await for a request that has resumed, and cannot be shed. The origin may be keeping
+// a worker for it, behind which all that hold slots are stuck. So when no slot has moved for a
+// second, one such request goes on without waiting for one.
+func (s *Slot) awaitTurn(ctx context.Context) bool {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for moves := s.gate.moves.Load(); ; moves = s.gate.moves.Load() {
+		select {
+		case <-s.decided:
+			return s.holds()
+		case <-ctx.Done():
+			s.pause()
+			return false
+		case <-ticker.C:
+		}
+		if s.gate.moves.CompareAndSwap(moves, moves+1) {
+			s.force()
+		}
+	}
+}
+
+func (s *Slot) holds() bool {
+	s.gate.mu.Lock()
+	defer s.gate.mu.Unlock()
+	return s.request.Holds()
+}
+
+func (s *Slot) force() {
+	g, r := s.gate, &s.request
+	now := g.lock()
+	defer g.unlock(now)
+	if r.Waits() {
+		g.lanes.Dequeue(r)
+		g.lanes.Grant(r, now)
+		s.begin(now, false)
+		g.wake(r)
+	}
 }
 
 // vacate gives up the slot, or the place in the queue.
@@ -57,6 +94,7 @@ func (s *Slot) vacate(now time.Duration, used bool) {
 	switch g, r := s.gate, &s.request; {
 	case r.Holds():
 		g.lanes.Release(r, used, now)
+		g.moves.Add(1)
 	case r.Waits():
 		g.lanes.Dequeue(r)
 		g.wake(r)
@@ -91,8 +129,7 @@ func (s *Slot) pause() {
 	s.vacate(now, true)
 }
 
-// resume asks for the slot again, and reports whether it must be awaited. That takes as long as
-// it takes, since a request that has begun cannot be shed.
+// resume asks for the slot again, and reports whether it must be awaited.
 func (s *Slot) resume() (queued bool) {
 	g := s.gate
 	now := g.lock()

@@ -3,6 +3,7 @@ package capacity
 import (
 	"context"
 	"io"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,12 +50,15 @@ func (w *stopwatch) stop() (rang bool) {
 
 // Upload returns a body that gives up the slot while the caller is waited for, and has it back
 // before it hands over what came.
-func (s *Slot) Upload(ctx context.Context, body io.ReadCloser) io.ReadCloser {
-	u := &upload{ReadCloser: body, ctx: ctx, slot: s, paused: make(chan struct{}, 1)}
+func (s *Slot) Upload(r *http.Request) io.ReadCloser {
+	u := &upload{ReadCloser: r.Body, ctx: r.Context(), slot: s, paused: make(chan struct{}, 1)}
 	u.waited = newStopwatch(func() {
 		s.pause()
 		u.paused <- struct{}{}
 	})
+	if r.Method == http.MethodGet || r.Method == http.MethodHead {
+		u.waited.left = idleSpan // few origins wait for such a body
+	}
 	return u
 }
 
@@ -81,7 +85,7 @@ func (u *upload) Read(p []byte) (int, error) {
 		return n, err
 	}
 	// The last bytes of a caller who has left would set the origin to work without a slot.
-	if !u.slot.await(u.ctx, nil) && u.ctx.Err() != nil {
+	if !u.slot.awaitTurn(u.ctx) && u.ctx.Err() != nil {
 		return 0, u.ctx.Err()
 	}
 	u.waited.left = turn

@@ -136,7 +136,7 @@ func capacity(c middleware.Capacity) string {
 	if c.InFlight == middleware.AutoInFlight {
 		slots = "as many requests at once as raise throughput"
 		if c.Wait == nil {
-			wait = "5s in a burst, and 1s in an overload"
+			wait = "5s, or 1s behind a swarm"
 		}
 	}
 	text := slots + "; others wait up to " + wait

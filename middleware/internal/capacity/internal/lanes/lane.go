@@ -33,6 +33,11 @@ type lane struct {
 	queue   []*Request
 }
 
+// isCapped reports whether it must leave some of the slots to others.
+func (l *lane) isCapped() bool {
+	return l.class != Internal && (l.kind == unfamiliar || l.kind == resumed)
+}
+
 func inOrder(a, b *Request) int {
 	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.arrival, b.arrival))
 }

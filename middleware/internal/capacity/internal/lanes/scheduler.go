@@ -15,6 +15,9 @@ type Scheduler struct {
 	slots int
 	// inUse leaves out lightInUse.
 	inUse, lightInUse int
+	// excess is what lanes hold beyond their most, since there were more slots. It keeps no other
+	// lane out, or everyone would wait for a swarm's slow pages to end.
+	excess int
 	// queued leaves out resumed requests, which cannot be shed.
 	queued   int
 	arrivals uint64
@@ -48,7 +51,15 @@ func New() *Scheduler {
 }
 
 // Resize sets the number of slots, or with zero lifts the bound. Those in use stay so.
-func (s *Scheduler) Resize(slots int) { s.slots = slots }
+func (s *Scheduler) Resize(slots int) {
+	if slots == s.slots {
+		return
+	}
+	s.slots, s.excess = slots, 0
+	for _, l := range s.lanes {
+		s.excess += s.excessOf(l)
+	}
+}
 
 // Slots returns their number.
 func (s *Scheduler) Slots() int { return s.slots }
@@ -56,9 +67,9 @@ func (s *Scheduler) Slots() int { return s.slots }
 // Crowded reports whether any request waits.
 func (s *Scheduler) Crowded() bool { return len(s.backlog) > 0 }
 
-// MostOf returns how many of the slots one source may fill, or one lane of unfamiliar URLs.
+// mostOf returns how many of the slots one source may fill, or one lane of unfamiliar URLs.
 // A slot cannot be taken back, so some must be free for whoever comes next.
-func MostOf(slots int) int { return max(slots*3/4, 1) }
+func mostOf(slots int) int { return max(slots*3/4, 1) }
 
 // Arrive gives a new request a slot, and reports false if there is none for it.
 func (s *Scheduler) Arrive(r *Request, now time.Duration) bool {
@@ -105,14 +116,21 @@ func (s *Scheduler) hasRoom(l *lane) bool {
 		return true
 	case l.kind == light:
 		return s.lightInUse < s.slots
-	case s.inUse >= s.slots:
+	case s.inUse-s.excess >= s.slots:
 		return false
 	}
-	return l.kind == familiar || l.class == Internal || l.held < MostOf(s.slots)
+	return !l.isCapped() || l.held < mostOf(s.slots)
+}
+
+func (s *Scheduler) excessOf(l *lane) int {
+	if !l.isCapped() {
+		return 0
+	}
+	return max(l.held-mostOf(s.slots), 0)
 }
 
 func (s *Scheduler) hasRoomFor(r *Request) bool {
-	return s.slots == 0 || r.Class == Internal || s.heldBy[r.sourceKey()] < MostOf(s.slots)
+	return s.slots == 0 || r.Class == Internal || s.heldBy[r.sourceKey()] < mostOf(s.slots)
 }
 
 func (r *Request) sourceKey() uint64 {
@@ -135,7 +153,9 @@ func (s *Scheduler) Grant(r *Request, now time.Duration) {
 }
 
 func (s *Scheduler) count(r *Request, slots int, now time.Duration) {
+	s.excess -= s.excessOf(r.lane)
 	r.lane.add(slots, now)
+	s.excess += s.excessOf(r.lane)
 	s.heldBy.add(r.sourceKey(), slots)
 	if r.lane.kind == light {
 		s.lightInUse += slots

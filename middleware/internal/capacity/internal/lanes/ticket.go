@@ -84,5 +84,8 @@ func (r *Request) Waits() bool { return r.state == waiting }
 // Holds reports whether it has a slot.
 func (r *Request) Holds() bool { return r.state == holding }
 
+// Ahead returns how many requests wait in its lane.
+func (r *Request) Ahead() int { return len(r.lane.queue) }
+
 // Lane is the same for the requests of one lane, which take about as long as each other.
 func (r *Request) Lane() int { return r.lane.id }

@@ -28,10 +28,12 @@ const (
 	// forgetting is how long the origin is taken to be full with no new sign of that.
 	forgetting = time.Minute
 
-	// Calls that take many seconds show nothing until they end. Meanwhile the bound doubles each
-	// blindStep, up to mostBlind.
+	// Requests that take many seconds show little until long after. Meanwhile, unless some show a
+	// queue at the origin, the bound doubles each blindStep, up to mostBlind.
 	blindStep = 750 * time.Millisecond
 	mostBlind = 384
+	// That is not for the sake of a flood, in which so many pages a second find no slot.
+	flood = 25
 )
 
 // A Sizer is not safe for concurrent use.
@@ -43,8 +45,8 @@ type Sizer struct {
 	// crowdSeen is when a request last found no slot.
 	crowdSeen    time.Duration
 	crowdWasShed bool
-	// callsWait says that one of those was a call, since the bound last changed.
-	callsWait bool
+	// missed is about how many pages found none in the last second.
+	missed float64
 	// fullAt is when the origin last proved full, if foundFull.
 	fullAt    time.Duration
 	foundFull bool
@@ -78,15 +80,18 @@ func (s *Sizer) Shed() { s.crowdWasShed = true }
 func (s *Sizer) isFull(now time.Duration) bool    { return s.foundFull && now-s.fullAt < forgetting }
 func (s *Sizer) isCrowded(now time.Duration) bool { return now-s.crowdSeen < calm }
 
-// Crowded notes that a request has no slot. A call is one that may be slow by its nature, and
-// that swarms do not send.
-func (s *Sizer) Crowded(now time.Duration, isCall bool) {
+// Crowded notes that a request has no slot. isPage says that it has just come, and is of the sort
+// that swarms send.
+func (s *Sizer) Crowded(now time.Duration, isPage bool) {
 	if !s.isCrowded(now) {
 		s.crowdWasShed = false
 		s.try(s.bound, now)
 	}
+	s.missed *= math.Exp(-2 * (now - s.crowdSeen).Seconds())
+	if isPage {
+		s.missed += 2
+	}
 	s.crowdSeen = now
-	s.callsWait = s.callsWait || isCall
 	s.advance(now)
 }
 
@@ -115,6 +120,7 @@ func (s *Sizer) End(now time.Duration, job Job, served bool) {
 			s.current.ended.add(seconds)
 			s.current.byKind[job.kind].add(seconds)
 		}
+		s.unloaded.compare(job.kind, seconds)
 		if !s.isFull(now) {
 			s.unloaded.learn(job.kind, seconds, float64(job.beside+1))
 		}
@@ -155,13 +161,17 @@ func (s *Sizer) advance(now time.Duration) {
 func (s *Sizer) try(bound int, now time.Duration) {
 	s.bound = min(max(bound, 1), mostBound)
 	s.current = trial{bound: s.bound, began: now, until: now}
-	s.changedAt, s.measuring, s.callsWait = now, false, false
+	s.changedAt, s.measuring = now, false
 }
 
-// isBlind reports that calls wait, and that nothing is known against letting them in.
+// isBlind reports that a trial is slow, and need not be waited for.
 func (s *Sizer) isBlind(now time.Duration) bool {
-	t := &s.current
-	return s.callsWait && !s.isFull(now) && s.bound < mostBlind && t.length() >= blindStep && t.turnover() < 0.1
+	return s.bound < mostBlind && now-s.changedAt >= blindStep && s.mayHaveRoom(now)
+}
+
+// mayHaveRoom reports that nothing speaks against letting more in.
+func (s *Sizer) mayHaveRoom(now time.Duration) bool {
+	return s.missed < flood && !s.isFull(now) && s.unloaded.showsNoQueue()
 }
 
 // estimate is for shadow mode, where a bound holds nobody back and so cannot be tried.
@@ -198,6 +208,10 @@ func (s *Sizer) judge(now time.Duration) int {
 
 	// By Little's law, this is how much of the growth came back as throughput.
 	gain := 1 - math.Log(stretch(low, high))/growth
+	isInDoubt := leastGain-gain < math.Hypot(low.relativeError(), high.relativeError())/growth
+	if gain <= leastGain && isInDoubt && s.mayHaveRoom(now) {
+		return s.above(high)
+	}
 	if gain <= leastGain {
 		return s.goDown(low, now)
 	}
@@ -232,8 +246,13 @@ func (s *Sizer) note(direction int) {
 	}
 }
 
-func (s *Sizer) above(t *trial) int { return max(round(float64(t.bound)*s.step), t.bound+1) }
-func (s *Sizer) below(t *trial) int { return min(round(float64(t.bound)/s.step), t.bound-1) }
+// stride is the step, made long enough to show through a trial's error.
+func (s *Sizer) stride() float64 {
+	return max(s.step, min(math.Exp(2*s.current.relativeError()), bigStep))
+}
+
+func (s *Sizer) above(t *trial) int { return max(round(float64(t.bound)*s.stride()), t.bound+1) }
+func (s *Sizer) below(t *trial) int { return min(round(float64(t.bound)/s.stride()), t.bound-1) }
 
 // leap saves the slow trials on the way down from a bound at which requests plainly queue.
 func (s *Sizer) leap(next int) int {

@@ -7,6 +7,37 @@ type unloaded [kinds]struct {
 	weight float64
 	// These are means: of the time taken, and of the requests in flight.
 	seconds, inFlight float64
+	// late counts the latest requests that all took half as long again, and lately is the time that
+	// the kind has taken among the last hundred or so.
+	late   int
+	lately float64
+}
+
+// compare notes whether a request took about as long as it does unloaded.
+func (u *unloaded) compare(kind int, seconds float64) {
+	for i := range u {
+		u[i].lately *= 0.99
+	}
+	k := &u[kind]
+	k.lately += seconds
+	k.late++
+	const jitter = 0.02
+	if k.weight == 0 || seconds <= 1.5*k.seconds+jitter {
+		k.late = 0
+	}
+}
+
+// showsNoQueue reports whether each kind that takes a fifth of the time is still sometimes quick. A
+// queue at the origin delays every request, however much their work varies.
+func (u *unloaded) showsNoQueue() bool {
+	var all, longestLate float64
+	for _, k := range u {
+		all += k.lately
+		if k.late >= 4 {
+			longestLate = max(longestLate, k.lately)
+		}
+	}
+	return longestLate <= all/5
 }
 
 // learn counts a request the more, the fewer were in flight when it began.
