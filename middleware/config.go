@@ -144,8 +144,8 @@ type Config struct {
 	Now func() time.Time
 }
 
-// AutoSecret, among Config.VisitorSecrets, is a secret that is made once and kept in the Store, which
-// must be a [limiter.SecretStore]. With no Store it lasts as long as the Middleware.
+// AutoSecret stands, among Config.VisitorSecrets, for one that is made once and kept in the Store,
+// which must be a [limiter.SecretStore]. With no Store it lasts as long as the Middleware.
 const AutoSecret = pass.Auto
 
 // A Fallback is what limits callers while the Store fails.

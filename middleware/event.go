@@ -67,8 +67,9 @@ const (
 	// once for each mark, bucket and period, by one of the replicas that share the Store.
 	EventQuotaCrossed EventType = "quota.crossed"
 	// EventOverloadBegan means that this process has begun to shed requests for want of
-	// [Capacity], and EventOverloadEnded that it has shed none for 30s.
+	// [Capacity].
 	EventOverloadBegan EventType = "overload.began"
+	// EventOverloadEnded means that it has since shed none for 30s.
 	EventOverloadEnded EventType = "overload.ended"
 )
 

@@ -12,11 +12,13 @@ import (
 	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/sizer"
 )
 
-// These are package lanes's.
 type (
+	// A Ticket says who is asking for what.
 	Ticket = lanes.Ticket
-	Class  = lanes.Class
-	Use    = lanes.Use
+	// A Class is a kind of caller.
+	Class = lanes.Class
+	// A Use is one lane's part of the load.
+	Use = lanes.Use
 )
 
 // The classes.

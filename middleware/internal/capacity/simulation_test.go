@@ -54,11 +54,11 @@ func newWorld(seed uint64, workers, slots int) *world {
 	w.gate.Resize(slots)
 	w.gate.ticking = true // the world ticks for it
 	w.every(tick, func() {
-		w.gate.lock()
+		now := w.gate.lock()
 		if g := w.gate; g.sizer != nil && g.lanes.Crowded() {
-			g.sizer.Crowded(w.now, false)
+			g.sizer.Crowded(now, false)
 		}
-		w.gate.unlock(w.now)
+		w.gate.unlock(now)
 		w.wake()
 	})
 	return w
