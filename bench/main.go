@@ -4,7 +4,26 @@
 //	go run -C bench .
 //
 // The Redis comparison starts a redis-server from PATH on loopback, and is left
-// out if there is none. So it is with nginx and the proxy's comparison.
+// out if there is none. So it is with nginx, Caddy and the proxy's comparison.
+//
+// # Method
+//
+// Absolute times drift by 30% or more, so the sides take turns in slices of 25 ms, and a figure is
+// the median of the ratios between neighbouring slices. The quartiles lie about a tenth either side
+// in memory, and a quarter with Redis or 100,000 callers.
+//
+//   - botbudget is the whole middleware: three windows, identity, kinds, built-in routes, the retry
+//     budget and RateLimit fields, with no observer and no routes unless the scenario says so. The
+//     peers have one window, or the same three when stacked, and send their usual fields.
+//   - Requests carry Chrome's ten header fields, or a library's for a program. The handler writes
+//     two bytes to a writer that drops them.
+//   - The refused caller is one address, so its refusals can reuse their text.
+//   - The state file saves 1,000 accounts' figures each second, in the background.
+//   - Signed requests cycle through 4,096 signatures of a pinned key. None is remembered.
+//   - With Redis, 1,000 callers go through the whole middleware, against a bare call of redis_rate.
+//     The server shares the cores. A refusal is remembered for up to a second.
+//   - The proxies stand before one upstream, and share the cores with it and with the callers.
+//     Their slices are longer, to hold garbage collections.
 package main
 
 import (

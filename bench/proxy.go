@@ -24,8 +24,9 @@ const (
 	proxySlice = 250 * time.Millisecond
 )
 
-// reportProxy sets the botbudget command against nginx with limit_req, and against
-// the build at other if that is not empty. All stand before one upstream, and share
+// reportProxy sets the botbudget command against nginx with limit_req, Caddy's reverse_proxy if
+// that is on PATH, and the build at other if that is not empty.
+// All stand before one upstream, and share
 // the machine's cores with it and with the callers.
 func reportProxy(out io.Writer, other string, rounds int) error {
 	if _, err := exec.LookPath("nginx"); err != nil {

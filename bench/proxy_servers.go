@@ -60,6 +60,23 @@ const nginxLimiter = `
 		}
 	}`
 
+// caddyConfig limits nobody, since Caddy has no limiter of its own.
+const caddyConfig = `{
+	admin off
+	auto_https off
+	persist_config off
+}
+http://:%s {
+	bind 127.0.0.1
+	header X-Proxy caddy
+	reverse_proxy %s {
+		transport http {
+			keepalive_idle_conns_per_host 64
+		}
+	}
+}
+`
+
 // servers are processes on loopback, with their files in dir.
 type servers struct {
 	dir      string
@@ -88,13 +105,27 @@ func (s *servers) startProxies(other string) ([]*timedProxy, error) {
 	}
 	limiter := s.nginx("auto", func(addr string) string { return fmt.Sprintf(nginxLimiter, upstream, addr) })
 
-	ours, err1 := s.startProxy("botbudget", botbudget(program), "RateLimit:")
-	nginx, err2 := s.startProxy("nginx", limiter, "X-Limit: PASSED")
-	if err := errors.Join(err1, err2); err != nil || other == "" {
-		return []*timedProxy{ours, nginx}, err
+	type contender struct {
+		name   string
+		launch launcher
+		proof  string
 	}
-	theirs, err := s.startProxy(filepath.Base(other), botbudget(other), "RateLimit:")
-	return []*timedProxy{ours, nginx, theirs}, err
+	contenders := []contender{{"botbudget", botbudget(program), "RateLimit:"}, {"nginx", limiter, "X-Limit: PASSED"}}
+	if _, err := exec.LookPath("caddy"); err == nil {
+		contenders = append(contenders, contender{"Caddy", s.caddy(upstream), "X-Proxy: caddy"})
+	}
+	if other != "" {
+		contenders = append(contenders, contender{filepath.Base(other), botbudget(other), "RateLimit:"})
+	}
+	var proxies []*timedProxy
+	for _, c := range contenders {
+		p, err := s.startProxy(c.name, c.launch, c.proof)
+		if err != nil {
+			return nil, err
+		}
+		proxies = append(proxies, p)
+	}
+	return proxies, nil
 }
 
 func (s *servers) startProxy(name string, launch launcher, proof string) (*timedProxy, error) {
@@ -125,6 +156,16 @@ func (s *servers) nginx(workers string, block func(addr string) string) launcher
 		config := filepath.Join(dir, "nginx.conf")
 		return exec.Command("nginx", "-p", dir, "-c", config, "-e", "stderr"),
 			os.WriteFile(config, fmt.Appendf(nil, nginxConfig, workers, block(addr)), 0o600)
+	}
+}
+
+func (s *servers) caddy(upstream string) launcher {
+	return func(addr string) (*exec.Cmd, error) {
+		_, port, _ := net.SplitHostPort(addr)
+		config := filepath.Join(s.dir, "Caddyfile")
+		cmd := exec.Command("caddy", "run", "--config", config)
+		cmd.Env = []string{"HOME=" + s.dir}
+		return cmd, os.WriteFile(config, fmt.Appendf(nil, caddyConfig, port, upstream), 0o600)
 	}
 }
 

@@ -65,6 +65,7 @@ func New(cfg Config) (*Middleware, error) {
 		MaxCallers: cfg.MaxCallers, Log: m.log, Now: cfg.Now,
 	})
 	m.outbox = outbox.New()
+	m.redirects = page.NewRedirects()
 	secrets, _ := cfg.Store.(limiter.SecretStore)
 	m.secret = pass.NewKeeper(secrets, m.log)
 	m.gate = capacity.NewGate(cfg.clock())

@@ -73,7 +73,9 @@ func readRetry(r *http.Request, call *mcp.Call) (protocol.RPC, retrybudget.Reque
 	}
 	if call != nil {
 		retry.Operation, retry.Arguments = call.Operation, call.Arguments
-		retry.Session = r.Header.Get("Mcp-Session-Id")
+		if session := r.Header["Mcp-Session-Id"]; len(session) > 0 {
+			retry.Session = session[0]
+		}
 		return protocol.NotRPC, retry
 	}
 	rpc := protocol.RPCOf(r)

@@ -39,7 +39,7 @@ var (
 
 // Lacks reports whether err says that there was no room for a body.
 func Lacks(err error) bool {
-	return errors.Is(err, ErrShareSpent) || errors.Is(err, ErrFull) || errors.Is(err, ErrBarred)
+	return err != nil && (errors.Is(err, ErrShareSpent) || errors.Is(err, ErrFull) || errors.Is(err, ErrBarred))
 }
 
 // A Pool counts bytes. The zero Pool is empty, and it is safe for concurrent use.

@@ -63,7 +63,9 @@ func (m *Meter) Charge(req *request.Request, caller *identify.Caller, claim Clai
 	t := m.take(req, &caller.Payer, trial, claim.Cost, nonce)
 	t.shortenRetryWait(r.Attempt.Early)
 	r.note(&t)
-	r.trial = t.granted()
+	if t.allowed {
+		r.trial = new(t.debit)
+	}
 	why := t.refusal(caller)
 	if why != nil {
 		why.Trial = true

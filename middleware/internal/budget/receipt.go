@@ -24,9 +24,11 @@ type Receipt struct {
 	AwaitsAnswer bool
 	StoreUse
 
-	enforced, trial debit
-	unchecked       lines
-	retries         *RetryRule
+	enforced debit
+	// trial is nil unless limits in shadow mode were charged.
+	trial     *debit
+	unchecked lines
+	retries   *RetryRule
 	// field is the members of RateLimit-Policy. shown is the enforced limit that the
 	// RateLimit field describes, and left is its state. Either may be nil.
 	field string
@@ -64,7 +66,7 @@ func (r *Receipt) note(t *taking) {
 }
 
 // Granted reports that something was charged, and must be settled.
-func (r *Receipt) Granted() bool { return len(r.enforced.lines)+len(r.trial.lines) > 0 }
+func (r *Receipt) Granted() bool { return len(r.enforced.lines) > 0 || r.trial != nil }
 
 // RetryRatio is that of the retry budget which the request was under.
 func (r *Receipt) RetryRatio() float64 { return r.retries.Ratio }
@@ -75,7 +77,7 @@ func (r *Receipt) countsRetry() bool {
 	case r.retries == nil:
 		return false
 	case r.retries.Trial:
-		return len(r.trial.lines) > 0
+		return r.trial != nil
 	}
 	return len(r.enforced.lines) > 0
 }
@@ -101,8 +103,11 @@ func (r *Receipt) Fields(style advertise.Style, now time.Time) advertise.Fields 
 
 // withoutEstimates counts as left what is only held, apart from this request's own price.
 func withoutEstimates(l *limits.Line, state limiter.State, granted bool) limiter.State {
+	if state.Held == 0 {
+		return state
+	}
 	var price int64
-	if granted && l.Unit != limits.UnitTokens && l.IsEstimate() {
+	if granted && l.Unit != limits.UnitTokens && l.IsEstimate(l.Reserved) {
 		price = l.Reserved
 	}
 	if !state.Blocked {

@@ -36,8 +36,11 @@ func (res *Result) owed(l *limits.Line) int64 {
 func (m *Meter) Settle(req *request.Request, payer *limits.Payer, r *Receipt, res Result) StoreUse {
 	var use StoreUse
 	costChanged := res.Waived || res.Reported || res.Cost != r.Estimate
-	if costChanged || r.enforced.estimated || r.trial.estimated {
-		use = m.correct(req, payer, &r.enforced, &res).Plus(m.correct(req, payer, &r.trial, &res))
+	if costChanged || r.enforced.estimated {
+		use = m.correct(req, payer, &r.enforced, &res)
+	}
+	if r.trial != nil && (costChanged || r.trial.estimated) {
+		use = use.Plus(m.correct(req, payer, r.trial, &res))
 	}
 	if len(r.unchecked) > 0 && res.Tokens > 0 {
 		use = use.Plus(m.chargeAfterwards(req, payer, r, r.unchecked, &res))

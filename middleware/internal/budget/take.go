@@ -28,16 +28,25 @@ type taking struct {
 // take charges all of the lines and the nonce, or none.
 func (m *Meter) take(req *request.Request, payer *limits.Payer, ls lines, cost int64, nonce *signature.Result) taking {
 	own := ls.putOwnFirst()
-	buckets := slices.Grow(make([]limiter.Bucket, 0, 4), len(ls))[:len(ls)]
+	// Room on the stack is cleared, so it is only as large as it must be.
+	var buckets []limiter.Bucket
+	if len(ls) < 4 {
+		buckets = make([]limiter.Bucket, len(ls), 4)
+	} else {
+		buckets = slices.Grow(make([]limiter.Bucket, 0, 10), len(ls))[:len(ls)]
+	}
 	estimated := false
 	for i := range ls {
-		l := &ls[i]
+		l, b := &ls[i], &buckets[i]
 		if l.Reserved > l.Quota {
 			return taking{debit: debit{book: ledger.Primary}, cost: cost, tooCostly: l}
 		}
-		estimated = estimated || l.IsEstimate()
-		l.Describe(&buckets[i], payer, m.Ledger.Bills)
-		m.reserve(l, &buckets[i])
+		l.Describe(b, payer, m.Ledger.Bills)
+		b.Cost = l.Reserved
+		if l.IsEstimate(l.Reserved) {
+			estimated = true
+			m.reserveEstimate(l, b)
+		}
 	}
 	if nonce != nil {
 		buckets = append(buckets, nonceBucket(nonce))
@@ -73,7 +82,7 @@ func (m *Meter) checkMarks(d *debit, payer *limits.Payer, buckets []limiter.Buck
 	}
 }
 
-func (m *Meter) holds(l *limits.Line) bool { return m.Ledger.Holds && l.IsEstimate() }
+func (m *Meter) holds(l *limits.Line) bool { return m.Ledger.Holds && l.IsEstimate(l.Reserved) }
 
 // prepaid returns what a line is charged up front. A store without holds cannot take an
 // estimate of tokens as what is left, so there it is only asked for one.
@@ -87,7 +96,7 @@ func (m *Meter) prepaid(l *limits.Line) int64 {
 	return l.Reserved
 }
 
-func (m *Meter) reserve(l *limits.Line, b *limiter.Bucket) {
+func (m *Meter) reserveEstimate(l *limits.Line, b *limiter.Bucket) {
 	b.Cost = m.prepaid(l)
 	if m.holds(l) {
 		b.Hold = limiter.Hold{Tokens: l.Reserved, UpTo: l.Unit == limits.UnitTokens}

@@ -3,6 +3,7 @@ package limits
 import (
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/botbudget/botbudget/limiter"
 )
@@ -35,16 +36,15 @@ func (c *Compiled) Reserve(cost, tokens int64) int64 {
 // awaitsAnswer reports whether what the limit is owed is read from the answer.
 func (c *Compiled) awaitsAnswer() bool { return c.Unit == UnitFailures || c.Unit == UnitTokens }
 
-// IsEstimate reports whether the line's reservation is to be held until the request ends.
-func (l *Line) IsEstimate() bool {
-	return l.Resets != limiter.Rolling || l.awaitsAnswer() || l.Reserved > 1 && !l.isSlight()
+// IsEstimate reports whether a reservation is to be held until the request ends.
+func (c *Compiled) IsEstimate(reserved int64) bool {
+	return c.Resets != limiter.Rolling || c.awaitsAnswer() || reserved > 1 && !c.isSlight(reserved)
 }
 
-// isSlight reports whether taking the reservation as spent can do the caller no more harm
+// isSlight reports whether taking a reservation as spent can do the caller no more harm
 // than holding it: a wait of 5 s. It is then spared a second call to the store.
-func (l *Line) isSlight() bool {
-	share := float64(l.Reserved) / float64(l.Quota)
-	return share < 0.01 && share*l.Window.Seconds() <= 5 && l.Block == 0
+func (c *Compiled) isSlight(reserved int64) bool {
+	return c.Block == 0 && 100*reserved < c.Quota && float64(reserved)*float64(c.Window) <= float64(5*time.Second)*float64(c.Quota)
 }
 
 // An Outcome is what a request that was served turned out to cost.

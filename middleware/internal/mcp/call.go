@@ -246,6 +246,9 @@ func pick(object value, names ...string) (found [5]value, unique bool) {
 
 // looseName returns a member's name as the most lenient parsers read it.
 func looseName(name []byte) []byte {
+	if !bytes.ContainsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return name
+	}
 	name, _, _ = bytes.Cut(name, []byte{0})
 	return bytes.Map(func(r rune) rune {
 		switch {

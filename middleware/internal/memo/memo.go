@@ -9,8 +9,10 @@ import (
 // A Table has a fixed number of places. Each key has one, and displaces whatever is
 // there. It is safe for concurrent use, and takes no lock.
 type Table[K comparable, V any] struct {
-	seed   maphash.Seed
-	places []atomic.Pointer[entry[K, V]]
+	seed maphash.Seed
+	size int
+	// places is nil until the first Put, since every collection would scan it.
+	places atomic.Pointer[[]atomic.Pointer[entry[K, V]]]
 }
 
 type entry[K comparable, V any] struct {
@@ -20,11 +22,14 @@ type entry[K comparable, V any] struct {
 
 // New returns an empty Table with the given number of places.
 func New[K comparable, V any](places int) *Table[K, V] {
-	return &Table[K, V]{seed: maphash.MakeSeed(), places: make([]atomic.Pointer[entry[K, V]], places)}
+	return &Table[K, V]{seed: maphash.MakeSeed(), size: places}
 }
 
 // Get returns the value that is kept under key, if there is one.
 func (t *Table[K, V]) Get(key K) (value V, found bool) {
+	if t.places.Load() == nil {
+		return value, false
+	}
 	if e := t.place(key).Load(); e != nil && e.key == key {
 		return e.value, true
 	}
@@ -32,8 +37,14 @@ func (t *Table[K, V]) Get(key K) (value V, found bool) {
 }
 
 // Put keeps value under key. Nobody may change it afterwards.
-func (t *Table[K, V]) Put(key K, value V) { t.place(key).Store(&entry[K, V]{key, value}) }
+func (t *Table[K, V]) Put(key K, value V) {
+	if t.places.Load() == nil {
+		t.places.CompareAndSwap(nil, new(make([]atomic.Pointer[entry[K, V]], t.size)))
+	}
+	t.place(key).Store(&entry[K, V]{key, value})
+}
 
 func (t *Table[K, V]) place(key K) *atomic.Pointer[entry[K, V]] {
-	return &t.places[maphash.Comparable(t.seed, key)%uint64(len(t.places))]
+	places := *t.places.Load()
+	return &places[maphash.Comparable(t.seed, key)%uint64(len(places))]
 }

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/memo"
@@ -55,12 +54,14 @@ func IsReload(r *http.Request) bool {
 
 const mostRedirects, redirectSpan = 5, 30 * time.Second
 
-// Redirects notices a browser that keeps being sent back, since it keeps no cookie. The zero
-// value is ready, and is safe for concurrent use.
+// Redirects notices a browser that keeps being sent back, since it keeps no cookie. It is safe for
+// concurrent use.
 type Redirects struct {
-	made   sync.Once
 	recent *memo.Table[redirected, redirectRun]
 }
+
+// NewRedirects returns Redirects that have seen none.
+func NewRedirects() Redirects { return Redirects{memo.New[redirected, redirectRun](16384)} }
 
 type redirected struct {
 	addr   netip.Addr
@@ -73,8 +74,7 @@ type redirectRun struct {
 }
 
 // Allow counts one more, and reports false if there have been too many.
-func (m *Redirects) Allow(r *http.Request, addr netip.Addr, now time.Time) bool {
-	m.made.Do(func() { m.recent = memo.New[redirected, redirectRun](16384) })
+func (m Redirects) Allow(r *http.Request, addr netip.Addr, now time.Time) bool {
 	key := redirected{addr, hashOf(r.UserAgent() + targetOf(r))}
 	run, _ := m.recent.Get(key)
 	if now.Sub(run.began) > redirectSpan {

@@ -118,7 +118,9 @@ type Target struct {
 	// Canonical reports that no server would clean the path into another.
 	Canonical bool
 
-	host string
+	// host is in small letters once hostIsPlain.
+	host        string
+	hostIsPlain bool
 	// A plain path has one reading, and any other has several.
 	plain   [1]Path
 	several []Path
@@ -205,7 +207,12 @@ func readingsOf(u *url.URL, canonical bool) []Path {
 }
 
 // Host returns it in small letters, with no port or final dot.
-func (t *Target) Host() string { return strings.TrimSuffix(strings.ToLower(withoutPort(t.host)), ".") }
+func (t *Target) Host() string {
+	if !t.hostIsPlain {
+		t.host, t.hostIsPlain = strings.TrimSuffix(strings.ToLower(withoutPort(t.host)), "."), true
+	}
+	return t.host
+}
 
 func withoutPort(host string) string {
 	if strings.IndexByte(host, ':') < 0 || strings.HasSuffix(host, "]") {
