@@ -61,7 +61,7 @@ func (m *Middleware) enter(p *policy, req *request.Request, caller *identify.Cal
 
 	ticket := ticketOf(req, caller, rule)
 	terms := capacity.Terms{Wait: p.capacity.Wait, Waited: req.Queued, Trial: rule.capacityOnTrial, IsCall: isCall(req, caller)}
-	slot, outcome := m.gate.Enter(req.HTTP.Context(), ticket, terms)
+	slot, outcome := m.gate.Enter(req.HTTP.Context(), ticket, terms, req.Now)
 	e.place.slot, e.place.enforced = slot, !terms.Trial
 	e.priority = priorities[ticket.Class]
 	if outcome.Queued {

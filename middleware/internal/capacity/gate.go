@@ -82,15 +82,16 @@ func NewGate(clock func() time.Time) *Gate {
 }
 
 // lock returns the time for lanes and sizer.
-func (g *Gate) lock() (now time.Duration) {
-	read := g.clock()
+func (g *Gate) lock() (now time.Duration) { return g.lockAt(g.clock()) }
+
+func (g *Gate) lockAt(read time.Time) (now time.Duration) {
 	g.mu.Lock()
 	passed := read.Sub(g.read)
 	if passed > 0 && !g.read.IsZero() {
 		g.elapsed += passed
 	}
-	// Goroutines reach the lock a little out of order. Any more, and the clock was set back.
-	if passed > 0 || passed < -time.Second {
+	// Requests reach the lock out of order. If it is by more than that, the clock was set back.
+	if passed > 0 || passed < -time.Minute {
 		g.read = read
 	}
 	return g.elapsed
@@ -157,60 +158,65 @@ type Outcome struct {
 	Queued bool
 }
 
-// Enter returns a slot, which is nil if the request is shed and not on trial.
-func (g *Gate) Enter(ctx context.Context, t Ticket, terms Terms) (*Slot, Outcome) {
-	s := &Slot{gate: g, request: lanes.Request{Ticket: t}, terms: terms}
-	wait, shed := g.arrive(s)
-	if wait > 0 {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
-		shed = !s.await(ctx, timer.C)
+// Enter returns a slot, which is nil if the request is shed and not on trial. at is the clock's time.
+func (g *Gate) Enter(ctx context.Context, t Ticket, terms Terms, at time.Time) (*Slot, Outcome) {
+	s, wait, shed := g.arrive(t, terms, at)
+	if wait == 0 {
+		return s, Outcome{Shed: shed}
 	}
-	if shed && !terms.Trial {
-		s = nil
+	timer := time.NewTimer(wait)
+	defer timer.Stop()
+	if !s.await(ctx, timer.C) {
+		return nil, Outcome{Shed: true, Queued: true}
 	}
-	return s, Outcome{Shed: shed, Queued: wait > 0}
+	return s, Outcome{Queued: true}
 }
 
-// arrive returns how long s is to wait, if it is.
-func (g *Gate) arrive(s *Slot) (wait time.Duration, shed bool) {
-	now := g.lock()
+// arrive returns how long the slot is to be waited for, if it is. A flood comes by here, so it
+// makes no Slot for a request that is shed at once.
+func (g *Gate) arrive(t Ticket, terms Terms, at time.Time) (_ *Slot, wait time.Duration, shed bool) {
+	now := g.lockAt(at)
 	defer g.unlock(now)
-	r := &s.request
-	if g.lanes.Arrive(r, now) {
-		s.begin(now, false)
-		return 0, false
+	r := lanes.Request{Ticket: t}
+	if g.lanes.Arrive(&r, now) {
+		return g.slotFor(&r, terms).begin(now, false), 0, false
 	}
 	if g.sizer != nil {
-		g.sizer.Crowded(now, !s.terms.IsCall)
+		g.sizer.Crowded(now, !terms.IsCall)
 	}
 	isBurst := g.sizer != nil && !g.sizer.Overloaded(now)
-	if s.terms.Trial {
-		s.begin(now, true)
-		if isBurst || g.lanes.IsOwed(r, now) { // it would only have waited
-			g.lanes.Grant(r, now)
-			return 0, false
+	if terms.Trial {
+		wouldOnlyWait := isBurst || g.lanes.IsOwed(&r, now)
+		if wouldOnlyWait {
+			g.lanes.Grant(&r, now)
+		} else {
+			g.shed[t.Class]++
 		}
+		return g.slotFor(&r, terms).begin(now, true), 0, !wouldOnlyWait
 	}
-	wait = s.terms.patience(isBurst || g.sizer != nil && r.Ahead() < shortQueue)
-	if wait > 0 && g.enqueue(s, now) {
-		return wait, false
+	wait = terms.patience(isBurst || g.sizer != nil && r.Ahead() < shortQueue)
+	if wait <= 0 || !g.lanes.MayWait(&r, now) {
+		g.countShed(t.Class)
+		return nil, 0, true
 	}
-	g.countShed(s)
-	return 0, true
+	s := g.slotFor(&r, terms)
+	g.enqueue(s, now)
+	return s, wait, false
 }
 
-func (g *Gate) countShed(s *Slot) {
-	g.shed[s.request.Class]++
-	if g.sizer != nil && !s.terms.Trial {
+func (g *Gate) slotFor(r *lanes.Request, terms Terms) *Slot {
+	return &Slot{gate: g, request: *r, onTrial: terms.Trial}
+}
+
+func (g *Gate) countShed(class Class) {
+	g.shed[class]++
+	if g.sizer != nil {
 		g.sizer.Shed()
 	}
 }
 
 func (t *Terms) patience(isHopeful bool) time.Duration {
 	switch {
-	case t.Trial:
-		return 0
 	case t.Wait != nil:
 		return *t.Wait - t.Waited
 	case isHopeful:
@@ -219,18 +225,12 @@ func (t *Terms) patience(isHopeful bool) time.Duration {
 	return usualWait - t.Waited
 }
 
-// enqueue reports false if there is no room for s to wait.
-func (g *Gate) enqueue(s *Slot, now time.Duration) bool {
-	displaced := g.lanes.Enqueue(&s.request, now)
-	if displaced == &s.request {
-		return false
-	}
-	if displaced != nil {
-		g.wake(displaced)
-	}
+func (g *Gate) enqueue(s *Slot, now time.Duration) {
 	s.decided = make(chan struct{})
 	g.waiters[&s.request] = s
-	return true
+	if displaced := g.lanes.Enqueue(&s.request, now); displaced != nil {
+		g.wake(displaced)
+	}
 }
 
 // A Load is how a Gate is being used.

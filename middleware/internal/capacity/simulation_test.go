@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
-
-	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/lanes"
 )
 
 // A world is a Gate in front of an origin, on a clock that jumps from event to event.
@@ -110,7 +108,7 @@ func (w *world) start(s *stream) *stream {
 }
 
 func (w *world) send(s *stream) {
-	slot := &Slot{gate: w.gate, request: lanes.Request{Ticket: s.ticket()}, terms: Terms{Trial: w.trial, IsCall: s.isCall}}
+	slot, wait, shed := w.gate.arrive(s.ticket(), Terms{Trial: w.trial, IsCall: s.isCall}, w.gate.clock())
 	decided := func(shed bool) {
 		if shed {
 			s.shed++
@@ -121,7 +119,6 @@ func (w *world) send(s *stream) {
 			w.serve(slot, s)
 		}
 	}
-	wait, shed := w.gate.arrive(slot)
 	if wait == 0 {
 		decided(shed)
 		return
@@ -129,7 +126,7 @@ func (w *world) send(s *stream) {
 	w.waiting = append(w.waiting, waiter{slot, func() { decided(!slot.request.Holds()) }})
 	w.after(wait, func() {
 		if slot.request.Waits() {
-			w.gate.countShed(slot)
+			w.gate.countShed(slot.request.Class)
 			slot.Cancel()
 			w.wake()
 		}

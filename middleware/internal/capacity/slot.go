@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/botbudget/botbudget/middleware/internal/capacity/internal/lanes"
@@ -10,8 +11,10 @@ import (
 
 // A Slot is one request's place at a gate. It is safe for concurrent use.
 type Slot struct {
-	gate  *Gate
-	terms Terms
+	gate    *Gate
+	onTrial bool
+	// over says that it was given up for good.
+	over atomic.Bool
 
 	// The rest is under the gate's lock.
 	request lanes.Request
@@ -20,16 +23,17 @@ type Slot struct {
 	// sizer is the one that knows of job. It is nil while there is none.
 	sizer *sizer.Sizer
 	job   sizer.Job
-	// paused says that the slot was given up for a while, and over that it was for good.
-	paused, over bool
+	// paused says that the slot was given up for a while.
+	paused bool
 }
 
-// begin tells the sizer that the origin has the request.
-func (s *Slot) begin(now time.Duration, unbound bool) {
+// begin tells the sizer that the origin has the request, and returns s.
+func (s *Slot) begin(now time.Duration, unbound bool) *Slot {
 	if s.gate.sizer != nil && !s.request.Light {
 		s.sizer = s.gate.sizer
 		s.job = s.sizer.Begin(now, s.request.Lane(), unbound)
 	}
+	return s
 }
 
 // await reports whether the request got a slot before it had to give up.
@@ -46,7 +50,7 @@ func (s *Slot) await(ctx context.Context, timeout <-chan time.Time) bool {
 		return true
 	}
 	s.vacate(now, false)
-	g.countShed(s)
+	g.countShed(s.request.Class)
 	return false
 }
 
@@ -112,12 +116,11 @@ func (s *Slot) Release() { s.end(true) }
 func (s *Slot) Cancel() { s.end(false) }
 
 func (s *Slot) end(used bool) {
-	if s == nil {
+	if s == nil || s.over.Swap(true) {
 		return
 	}
 	now := s.gate.lock()
 	defer s.gate.unlock(now)
-	s.over = true
 	s.vacate(now, used)
 }
 
@@ -134,14 +137,15 @@ func (s *Slot) resume() (queued bool) {
 	g := s.gate
 	now := g.lock()
 	defer g.unlock(now)
-	if !s.paused || s.over {
+	if !s.paused || s.over.Load() {
 		return false
 	}
 	s.paused = false
 	fits := g.lanes.Resume(&s.request, now)
-	if fits || s.terms.Trial {
+	if fits || s.onTrial {
 		s.begin(now, !fits)
 		return false
 	}
-	return g.enqueue(s, now)
+	g.enqueue(s, now)
+	return true
 }

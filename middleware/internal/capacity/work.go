@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -20,44 +19,16 @@ const (
 	// turn is the patience of an upload that has queued to go on, so that it gets somewhere.
 	turn = 10 * time.Millisecond
 
-	// An answer is idle if less than idleBytes of it were written in idleSpan.
+	// An answer is idle if it takes idleSpan to grow by idleBytes.
 	idleBytes, idleSpan = 16 << 10, 5 * time.Second
 )
 
-// A stopwatch calls a function once the time that it has run adds up to what is left.
-type stopwatch struct {
-	left    time.Duration
-	started time.Time
-	timer   *time.Timer
-}
-
-func newStopwatch(ring func()) stopwatch {
-	timer := time.AfterFunc(time.Hour, ring)
-	timer.Stop()
-	return stopwatch{left: patience, timer: timer}
-}
-
-func (w *stopwatch) start() {
-	w.started = time.Now()
-	w.timer.Reset(w.left)
-}
-
-// stop reports whether the function was called, or is about to be.
-func (w *stopwatch) stop() (rang bool) {
-	w.left -= time.Since(w.started)
-	return !w.timer.Stop()
-}
-
-// Upload returns a body that gives up the slot while the caller is waited for, and has it back
+// Upload returns a body for r that gives up the slot while the caller is waited for, and has it back
 // before it hands over what came.
 func (s *Slot) Upload(r *http.Request) io.ReadCloser {
-	u := &upload{ReadCloser: r.Body, ctx: r.Context(), slot: s, paused: make(chan struct{}, 1)}
-	u.waited = newStopwatch(func() {
-		s.pause()
-		u.paused <- struct{}{}
-	})
+	u := &upload{ReadCloser: r.Body, ctx: r.Context(), slot: s, patience: patience, paused: make(chan struct{}, 1)}
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
-		u.waited.left = idleSpan // few origins wait for such a body
+		u.patience = idleSpan // few origins wait for such a body
 	}
 	return u
 }
@@ -68,16 +39,18 @@ type upload struct {
 	slot *Slot
 
 	reading sync.Mutex
-	waited  stopwatch
-	paused  chan struct{}
+	// patience is what is left of it.
+	patience time.Duration
+	paused   chan struct{}
 }
 
 func (u *upload) Read(p []byte) (int, error) {
 	u.reading.Lock()
 	defer u.reading.Unlock()
-	u.waited.start()
+	began, timer := time.Now(), time.AfterFunc(u.patience, u.pause)
 	n, err := u.ReadCloser.Read(p)
-	if !u.waited.stop() {
+	u.patience -= time.Since(began)
+	if timer.Stop() {
 		return n, err
 	}
 	<-u.paused
@@ -88,67 +61,67 @@ func (u *upload) Read(p []byte) (int, error) {
 	if !u.slot.awaitTurn(u.ctx) && u.ctx.Err() != nil {
 		return 0, u.ctx.Err()
 	}
-	u.waited.left = turn
+	u.patience = turn
 	return n, err
 }
 
+func (u *upload) pause() {
+	u.slot.pause()
+	u.paused <- struct{}{}
+}
+
 // A Download follows the writing of an answer, and releases the slot once the caller sets its
-// pace, or it falls idle. It serves one goroutine at a time.
+// pace, or it falls idle. It serves one goroutine at a time. A nil Download does nothing.
 type Download struct {
-	slot   *Slot
-	waited stopwatch
-	idle   *time.Timer
-	// written counts the bytes since idle last fired.
-	written atomic.Int64
-	over    atomic.Bool
+	release *time.Timer
+	// patience is what is left of it, as of when the latest write began.
+	patience   time.Duration
+	writeBegan time.Time
+	// idleAt is when the answer is idle, unless it grows by idleBytes less grown. It is zero for never.
+	idleAt time.Time
+	grown  int64
 }
 
 // Download begins one, when the header is sent. The answer to a call is never idle.
 func (s *Slot) Download(isCall bool) *Download {
-	d := &Download{slot: s}
-	d.waited = newStopwatch(d.release)
-	if !isCall {
-		d.idle = time.AfterFunc(time.Hour, d.checkIdle)
-		d.idle.Reset(idleSpan)
+	d := &Download{release: time.AfterFunc(idleSpan, s.Release), patience: patience}
+	if isCall {
+		d.release.Stop()
+	} else {
+		d.idleAt = time.Now().Add(idleSpan)
 	}
 	return d
 }
 
-func (d *Download) checkIdle() {
-	if d.written.Swap(0) < idleBytes {
-		d.release()
-	} else if !d.over.Load() {
-		d.idle.Reset(idleSpan)
-	}
-}
-
-func (d *Download) release() {
-	d.over.Store(true)
-	d.slot.Release()
-}
-
-// Writing is called before each write, and Wrote after it. Both do nothing on nil.
+// Writing is called before each write.
 func (d *Download) Writing() {
 	if d != nil {
-		d.waited.start()
+		d.writeBegan = time.Now()
+		d.release.Reset(d.patience)
 	}
 }
 
-// Wrote takes the number of bytes.
+// Wrote is called after it, with the number of bytes.
 func (d *Download) Wrote(n int64) {
 	if d == nil {
 		return
 	}
-	d.written.Add(n)
-	if d.waited.stop() {
-		d.waited.left = time.Hour // there is nothing more to release
+	now := time.Now()
+	d.patience -= now.Sub(d.writeBegan)
+	if d.idleAt.IsZero() {
+		d.release.Stop()
+		return
 	}
+	d.grown += n
+	if d.grown >= idleBytes {
+		d.idleAt, d.grown = now.Add(idleSpan), 0
+	}
+	d.release.Reset(d.idleAt.Sub(now))
 }
 
-// End stops the timer. It does nothing on nil.
+// End stops the following.
 func (d *Download) End() {
-	if d != nil && d.idle != nil {
-		d.over.Store(true)
-		d.idle.Stop()
+	if d != nil {
+		d.release.Stop()
 	}
 }

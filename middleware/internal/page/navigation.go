@@ -49,18 +49,22 @@ func IsFromElsewhere(r *http.Request) bool {
 		return site[0] == "cross-site" || site[0] == "same-site"
 	}
 	// Browsers say no more than this over plain HTTP.
-	from, err := url.Parse(cmp.Or(r.Header.Get("Origin"), r.Referer()))
+	stated := cmp.Or(field(r, "Origin"), field(r, "Referer"))
+	if stated == "" {
+		return false
+	}
+	from, err := url.Parse(stated)
 	return err == nil && from.Host != "" && !strings.EqualFold(from.Hostname(), (&url.URL{Host: r.Host}).Hostname())
 }
 
 // WithholdsPass reports whether a browser might have a pass and not send it with r, as it does
 // with a form or a frame on another site.
 func WithholdsPass(r *http.Request) bool {
-	site := r.Header.Get("Sec-Fetch-Site")
+	site := field(r, "Sec-Fetch-Site")
 	if site == "" {
 		return !isRead(r)
 	}
-	destination := r.Header.Get("Sec-Fetch-Dest")
+	destination := field(r, "Sec-Fetch-Dest")
 	return site == "cross-site" && (!isRead(r) || destination != "" && destination != "document")
 }
 
@@ -70,6 +74,14 @@ func CouldComeBack(r *http.Request) bool {
 	mode := r.Header["Sec-Fetch-Mode"]
 	navigates := len(mode) == 0 || mode[0] == "navigate" || mode[0] == "same-origin"
 	return navigates && isRead(r) && r.Header["Origin"] == nil && !WithholdsPass(r)
+}
+
+// field is Header.Get for a name that is canonical already.
+func field(r *http.Request, name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
 }
 
 func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }

@@ -43,7 +43,7 @@ func targetOf(r *http.Request) string {
 // IsReload reports whether r comes from the page at its own URL. It is all that tells of a
 // browser without cookies that it has been here.
 func IsReload(r *http.Request) bool {
-	referer := r.Referer()
+	referer := field(r, "Referer")
 	if !strings.HasSuffix(referer, targetOf(r)) || IsFromElsewhere(r) {
 		return false
 	}

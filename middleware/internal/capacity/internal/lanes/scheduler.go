@@ -190,15 +190,26 @@ func (s *Scheduler) Enqueue(r *Request, now time.Duration) (shed *Request) {
 	if s.queued <= MaxWaiting {
 		return nil
 	}
-	longest := r.lane
-	for _, l := range s.backlog {
-		if l.kind != resumed && len(l.queue) > len(longest.queue) {
-			longest = l
-		}
-	}
+	longest := s.longestBeside(r.lane)
 	shed = longest.queue[len(longest.queue)-1]
 	s.Dequeue(shed)
 	return shed
+}
+
+// MayWait reports false for a request that found no slot, and that Enqueue would shed at once.
+func (s *Scheduler) MayWait(r *Request, now time.Duration) bool {
+	l := r.lane
+	return s.queued < MaxWaiting || s.longestBeside(l) != l || s.rankOf(r, now) < l.queue[len(l.queue)-1].rank
+}
+
+// longestBeside returns the lane with most that could be shed, which is l unless another has more.
+func (s *Scheduler) longestBeside(l *lane) *lane {
+	for _, other := range s.backlog {
+		if other.kind != resumed && len(other.queue) > len(l.queue) {
+			l = other
+		}
+	}
+	return l
 }
 
 // rankOf puts first the party that has used least of the lane for its age.

@@ -58,7 +58,7 @@ type Ticket struct {
 	Light bool
 }
 
-// A Request is a ticket's place in a [Scheduler]. It must not be copied once it has arrived.
+// A Request is a ticket's place in a [Scheduler]. It must not be copied while it waits.
 type Request struct {
 	Ticket
 
