@@ -1,6 +1,8 @@
 package configfile
 
 import (
+	"strings"
+
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/middleware"
 )
@@ -59,8 +61,12 @@ func slots(v value) (int, bool) {
 	if isAuto(v) {
 		return middleware.AutoInFlight, true
 	}
+	const advice = "write auto, or a whole number from 1"
+	if v.kind == scalar && !strings.ContainsAny(v.text, "0123456789") {
+		return 0, v.fail(advice)
+	}
 	n, ok := inFlight(v)
-	return n, ok && (n > 0 || v.fail("use auto, or 1 or more"))
+	return n, ok && (n > 0 || v.fail(advice))
 }
 
 // inFlight refuses a zero, which reads as "none at all" and would mean "no bound".

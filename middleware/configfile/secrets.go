@@ -12,8 +12,10 @@ import (
 
 // secret reads {env: NAME} or {file: PATH}. A policy is often committed or
 // shown, so a secret written in it is a fault, and no fault shows one.
-func secret(v value) (string, bool) {
-	const advice = "write {env: NAME} or {file: PATH}"
+func secret(v value) (string, bool) { return secretOr(v, "write {env: NAME} or {file: PATH}") }
+
+// secretOr gives the advice for anything else.
+func secretOr(v value, advice string) (string, bool) {
 	if v.kind != mapping || len(v.entries) != 1 || v.entries[0].key != "env" && v.entries[0].key != "file" {
 		v.d.markFailed(v.path)
 		v.complain(v.reportLine(), "not a reference to a secret", advice)
@@ -33,18 +35,15 @@ func secret(v value) (string, bool) {
 	return s, s != "" || source.fail("this file is empty; put the secret in it")
 }
 
-func isAuto(v value) bool { return v.kind == scalar && v.text == "auto" }
+func isAuto(v value) bool { return v.kind == scalar && strings.EqualFold(v.text, "auto") }
 
 // visitorSecrets reads auto, or a list in which that may be one.
 func visitorSecrets(v value) ([]string, bool) {
-	if isAuto(v) {
-		return []string{middleware.AutoSecret}, true
-	}
 	return list(func(v value) (string, bool) {
 		if isAuto(v) {
 			return middleware.AutoSecret, true
 		}
-		return secret(v)
+		return secretOr(v, "write auto, {env: NAME} or {file: PATH}")
 	})(v)
 }
 

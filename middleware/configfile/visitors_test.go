@@ -57,3 +57,24 @@ func TestRefusalPage(t *testing.T) {
 		assert.Regexp(t, "^2: refusal_page .*"+want, faults[0])
 	}
 }
+
+func TestAutoAsPeopleTypeIt(t *testing.T) {
+	secret := strings.Repeat("k", 32)
+	t.Setenv("PASS_KEY", secret)
+	for _, auto := range []string{"auto", "Auto", "AUTO", `"auto"`} {
+		cfg, faults := load(t, "mode: enforce\ncapacity: {in_flight: "+auto+"}\nvisitor_secrets: "+auto)
+		require.Empty(t, faults, auto)
+		assert.Equal(t, middleware.AutoInFlight, cfg.Capacity.InFlight, auto)
+		assert.Equal(t, []string{middleware.AutoSecret}, cfg.VisitorSecrets, auto)
+	}
+
+	cfg, faults := load(t, "mode: enforce\nvisitor_secrets: [{env: PASS_KEY}, auto]")
+	require.Empty(t, faults)
+	assert.Equal(t, []string{secret, middleware.AutoSecret}, cfg.VisitorSecrets)
+
+	for _, line := range []string{"capacity: {in_flight: automatic}", "capacity: {in_flight: -1}", "visitor_secrets: automatic"} {
+		_, faults := load(t, "mode: enforce\n"+line)
+		require.Len(t, faults, 1, line)
+		assert.Contains(t, faults[0], "write auto", line)
+	}
+}
