@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/forwardauth"
+	"github.com/botbudget/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -13,7 +13,7 @@ type authCommand struct {
 }
 
 func (c *authCommand) Run(ctx context.Context, std streams) error {
-	return c.run(ctx, std, service{
+	return c.run(ctx, std, enforcement{
 		start:    func(cfg middleware.Config) (enforcer, error) { return forwardauth.New(cfg) },
 		maxConns: connlimit.OfProcess().Traffic,
 	})

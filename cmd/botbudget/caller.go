@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
+	"github.com/botbudget/botbudget/internal/operator"
 )
 
 type callerCommand struct {

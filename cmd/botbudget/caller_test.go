@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
+	"github.com/botbudget/botbudget/internal/operator"
 	"github.com/botbudget/botbudget/internal/testenv"
 	"github.com/botbudget/botbudget/internal/testenv/redistest"
 )

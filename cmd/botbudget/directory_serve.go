@@ -9,9 +9,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
 	"github.com/botbudget/botbudget/cmd/botbudget/internal/dircheck"
 	"github.com/botbudget/botbudget/directory"
+	"github.com/botbudget/botbudget/internal/connlimit"
+	"github.com/botbudget/botbudget/internal/service"
 	"github.com/botbudget/botbudget/signature"
 )
 
@@ -47,7 +48,7 @@ func (c *directoryServeCommand) Run(ctx context.Context, std streams) error {
 
 	ctx, stop := untilSignalled(ctx)
 	defer stop()
-	listener, err := listen("--listen", c.Listen)
+	listener, err := service.ListenTCP("--listen", c.Listen)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,9 @@ func (c *directoryServeCommand) Run(ctx context.Context, std streams) error {
 		log.Info("botbudget: publishing", "keyid", key.Public().Thumbprint(), "file", c.Key[i])
 	}
 	log.Info("botbudget: listening", "addr", listener.Addr().String(), "path", signature.WellKnownPath, "tls", tlsConfig != nil)
-	return serve(ctx, site{listener: listener, handler: mux, maxConns: connlimit.OfProcess().Traffic, tls: tlsConfig}, log)
+	return service.Serve(ctx, service.Site{
+		Listener: listener, Handler: mux, MaxConns: connlimit.OfProcess().Traffic, TLS: tlsConfig, Grace: shutdownGrace,
+	}, log)
 }
 
 func (c *directoryServeCommand) keys() ([]*signature.PrivateKey, error) {

@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/botbudget/botbudget/internal/service"
 )
 
 const (
@@ -98,7 +100,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitInconclusive
 	}
 	fmt.Fprintf(stderr, "botbudget: %v\n", err)
-	if errors.As(err, new(wrongCall)) {
+	if errors.As(err, new(wrongCall)) || errors.As(err, new(service.SettingError)) {
 		return exitWrongCall
 	}
 	return exitFailed

@@ -10,41 +10,34 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/admin"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
 	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/internal/logsink"
+	"github.com/botbudget/botbudget/internal/operator"
+	"github.com/botbudget/botbudget/internal/service"
 	"github.com/botbudget/botbudget/middleware"
-	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
 // ServiceFlags are shared by the commands that enforce a policy, which embed them.
 type ServiceFlags struct {
-	Config      string     `required:"" placeholder:"FILE" help:"The policy, in YAML."`
-	Listen      string     `required:"" placeholder:"ADDR" help:"Where to listen, such as :8080 or unix:PATH. Port 0 picks a free one."`
-	SocketMode  socketMode `default:"660" placeholder:"MODE" help:"The permissions of a --listen socket, in octal. The default is 660."`
-	Redis       string     `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. Give a URL with a password in the variable."`
-	State       string     `placeholder:"FILE" help:"Where to keep quotas and blocks across restarts, or off. Without --redis, the default is a file under $$STATE_DIRECTORY, or else under $$XDG_STATE_HOME or ~/.local/state."`
-	Admin       string     `placeholder:"ADDR" help:"Where to serve /metrics, /healthz and the status page. They have no authentication, so keep it private. With BOTBUDGET_ADMIN_TOKEN set, it also serves the caller command."`
-	AdminHost   []string   `placeholder:"NAME" help:"A public DNS name that the status page is reached by. May be repeated. IP addresses, localhost and private names need none."`
-	DecisionLog string     `placeholder:"FILE" help:"Append a JSON line for each request to this file, or to standard output for -. SIGUSR1 or SIGHUP reopens it."`
+	Config      string     `required:"" placeholder:"FILE" help:"The policy, in YAML. SIGHUP reloads it and the files that it names, and keeps the budgets. After a fault the old policy stays in force."`
+	Listen      string     `required:"" placeholder:"ADDR" help:"Where to listen for HTTP/1.1 and HTTP/2 in cleartext, such as :8080 or unix:PATH. Port 0 picks a free one, which is logged. Behind a socket, the policy needs trusted_proxies: [unix]."`
+	SocketMode  socketMode `default:"660" placeholder:"MODE" help:"The permissions of a --listen socket, in octal. The default is 660: put your web server in its group, or give 666."`
+	Redis       string     `env:"BOTBUDGET_REDIS" placeholder:"URL" help:"Share budgets in Redis or Valkey, such as redis://127.0.0.1:6379. A server that is down does not stop the start. Give a URL with a password in the variable."`
+	State       string     `placeholder:"FILE" help:"Where to keep quotas and blocks across restarts, or off. Without --redis, the default is a file for this --config and --listen under $$STATE_DIRECTORY, or else in the folder botbudget under $$XDG_STATE_HOME or ~/.local/state."`
+	Admin       string     `placeholder:"ADDR" help:"Where to serve /metrics, /healthz and, at /, the status page, such as 127.0.0.1:9090 or unix:PATH (permissions 600). They have no authentication, so keep it private. With BOTBUDGET_ADMIN_TOKEN set, it also serves the caller and usage commands."`
+	AdminHost   []string   `placeholder:"NAME" help:"A public DNS name that the status page is reached by, or * for any. May be repeated. IP addresses, localhost and private names need none."`
+	DecisionLog string     `placeholder:"FILE" help:"Append a JSON line for each request to this file, or to standard output for -. To rotate it, rename it and send SIGUSR1 or SIGHUP. Lines that cannot be written, as to a FIFO with no reader, are dropped and counted."`
 }
 
 // An enforcer answers requests under a policy.
 type enforcer interface {
 	http.Handler
-	admin.Enforcer
+	service.Enforcer
 	Proxies() *clientaddr.Finder
-	Reload(middleware.Config) error
-	Close() error
 }
 
-// A service is what one enforcing command adds to the ServiceFlags.
-type service struct {
-	// adjust, if set, may change or reject the policy each time that it is read.
-	// The Config has its Logger by then.
-	adjust func(*middleware.Config) error
+// An enforcement is what one enforcing command adds to the ServiceFlags.
+type enforcement struct {
 	// start is called once, with the Store and the observers in place.
 	start func(middleware.Config) (enforcer, error)
 	// maxConns bounds the connections to --listen.
@@ -53,8 +46,8 @@ type service struct {
 	about []slog.Attr
 }
 
-// run serves s until ctx ends or the process is told to stop.
-func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
+// run serves e until ctx ends or the process is told to stop.
+func (f *ServiceFlags) run(ctx context.Context, std streams, e enforcement) error {
 	// A reload or a rotation is never fatal. One that comes during start-up is done after it.
 	reloads, rotations := hold(syscall.SIGHUP), hold(reopenSignals...)
 	defer reloads.release()
@@ -64,44 +57,20 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 	stderr := logsink.NewQueue(std.err, func(error) {})
 	defer stderr.Close()
 	log := slog.New(slog.NewTextHandler(stderr, nil))
-	cfg, err := f.load(s, log)
+	policy, err := service.Load(f.Config, log)
 	if err != nil {
 		return wrongCall{err}
 	}
-	kept, err := f.openState(cfg.MaxCallers, log)
-	if err != nil {
-		return err
-	}
-	defer kept.close(log)
-	if err := kept.suits(&cfg); err != nil {
-		return err
-	}
-	if kept.fault != nil {
-		log.Warn("botbudget: a restart will refill budgets and lift blocks; give --state FILE, or --state off", "error", kept.fault)
-	}
-	cfg.Store = kept.store
-	decisions, err := openDecisionLog(f.DecisionLog, std.out, log)
+	decisions, err := service.OpenDecisionLog(f.DecisionLog, std.out, log)
 	if err != nil {
 		return wrongCall{fmt.Errorf("--decision-log: %w", err)}
 	}
-	defer decisions.close()
-	cfg.Observe = decisions.observe // nil without a log, which spares each request a copy of its header
-	var private *admin.Admin
-	if f.Admin != "" {
-		token, err := operator.Token()
-		if err != nil {
-			return wrongCall{err}
-		}
-		private = admin.New(admin.Config{
-			Dropped: decisions.dropped, Token: token, Hosts: append(f.AdminHost, f.Admin), StateFault: kept.faultText(), Log: log,
-		})
-		cfg.Observe = middleware.Observers(cfg.Observe, private.Observe)
-	}
-	handler, err := s.start(cfg)
+	defer decisions.Close()
+	enforcing, err := service.Start(service.Config{Storage: f.storage(), Decisions: decisions, Reports: f.Admin != ""}, policy, e.start)
 	if err != nil {
-		return wrongCall{err}
+		return err
 	}
-	defer handler.Close()
+	defer enforcing.Close()
 	if gcIsOursToPace() {
 		paceGC()
 	}
@@ -110,59 +79,45 @@ func (f *ServiceFlags) run(ctx context.Context, std streams, s service) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
-	defer rotations.each(decisions.reopen)()
+	defer rotations.each(decisions.Reopen)()
 	defer reloads.each(func() {
-		err := f.reload(s, handler, kept, log)
-		if private != nil {
-			private.Reloaded(err)
+		if policy, err := service.Load(f.Config, log); err != nil {
+			enforcing.ReloadFailed(err)
+		} else {
+			enforcing.Reload(policy)
 		}
 	})()
 
-	listener, err := listenAnywhere("--listen", f.Listen, fs.FileMode(f.SocketMode))
+	listener, err := service.Listen("--listen", f.Listen, fs.FileMode(f.SocketMode))
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	if private != nil {
-		adminListener, err := listenAnywhere("--admin", f.Admin, adminSocketMode)
+	if f.Admin != "" {
+		token, err := operator.Token()
+		if err != nil {
+			return wrongCall{err}
+		}
+		adminListener, err := service.ListenAdmin("--admin", f.Admin, log)
 		if err != nil {
 			return err
 		}
-		log.Info("botbudget: serving metrics and status", "admin", adminListener.Addr().String())
-		background.Go(func() {
-			pages := site{listener: adminListener, handler: private.Handler(handler), maxConns: connlimit.OfProcess().Admin}
-			if err := serve(ctx, pages, log); err != nil {
-				log.Error("botbudget: the admin server stopped", "error", err)
-			}
-		})
+		pages := enforcing.AdminHandler(append(f.AdminHost, f.Admin), token)
+		background.Go(func() { service.ServeAdmin(ctx, adminListener, pages, log) })
 	}
-	about := append([]slog.Attr{slog.String("addr", listener.Addr().String())}, s.about...)
-	log.LogAttrs(ctx, slog.LevelInfo, "botbudget: listening", append(about, slog.String("mode", string(cfg.Mode)), slog.String("store", kept.name))...)
-	return serve(ctx, site{listener: listener, handler: handler, maxConns: s.maxConns, proxies: handler.Proxies}, log)
+	about := append([]slog.Attr{slog.String("addr", listener.Addr().String())}, e.about...)
+	about = append(about, slog.String("mode", string(policy.Mode)), slog.String("store", enforcing.Store()))
+	log.LogAttrs(ctx, slog.LevelInfo, "botbudget: listening", about...)
+	handler := enforcing.Enforcer()
+	return service.Serve(ctx, service.Site{
+		Listener: listener, Handler: handler, MaxConns: e.maxConns, Proxies: handler.Proxies, Grace: shutdownGrace,
+	}, log)
 }
 
-func (f *ServiceFlags) load(s service, log *slog.Logger) (middleware.Config, error) {
-	cfg, err := configfile.Load(f.Config)
-	cfg.Logger = log
-	if err == nil && s.adjust != nil {
-		err = s.adjust(&cfg)
+func (f *ServiceFlags) storage() service.Storage {
+	return service.Storage{
+		Redis: f.Redis, RedisSetting: "--redis or BOTBUDGET_REDIS",
+		File: f.State, FileSetting: "--state",
+		Policy: f.Config, Instance: f.Listen,
 	}
-	return cfg, err
-}
-
-// reload reads the policy again, and logs how that went.
-func (f *ServiceFlags) reload(s service, e enforcer, kept state, log *slog.Logger) error {
-	cfg, err := f.load(s, log)
-	if err == nil {
-		err = kept.suits(&cfg)
-	}
-	if err == nil {
-		err = e.Reload(cfg)
-	}
-	if err != nil {
-		log.Error("botbudget: the policy was not reloaded, and the old one stays in force", "error", err)
-	} else {
-		log.Info("botbudget: the policy was reloaded", "mode", cfg.Mode)
-	}
-	return err
 }

@@ -98,7 +98,7 @@ func TestASignalDuringStartUpReloadsAfterwards(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	exited := make(chan error)
 	go func() {
-		exited <- flags.run(ctx, streams{out: io.Discard, err: &s.log}, service{
+		exited <- flags.run(ctx, streams{out: io.Discard, err: &s.log}, enforcement{
 			start: func(cfg middleware.Config) (enforcer, error) {
 				assert.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
 				assert.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))

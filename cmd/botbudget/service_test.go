@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
+	"github.com/botbudget/botbudget/internal/socket"
 	"github.com/botbudget/botbudget/internal/testenv"
 )
 

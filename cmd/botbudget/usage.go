@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/operator"
+	"github.com/botbudget/botbudget/internal/operator"
 )
 
 type usageCommand struct {

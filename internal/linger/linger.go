@@ -17,8 +17,10 @@ type Key struct{}
 
 type stopKey struct{}
 
-// Until returns ctx as the base of requests that linger no longer than it lasts.
-func Until(ctx context.Context) context.Context { return context.WithValue(ctx, stopKey{}, ctx.Done()) }
+// Until returns ctx for requests that linger only until stop is closed.
+func Until(ctx context.Context, stop <-chan struct{}) context.Context {
+	return context.WithValue(ctx, stopKey{}, stop)
+}
 
 // longest bounds the wait for an upstream whose caller has left.
 const longest = 10 * time.Second

@@ -14,9 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/identity"
 	"github.com/botbudget/botbudget/internal/decisionlog"
+	"github.com/botbudget/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/middleware"
 )
 

@@ -16,15 +16,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/botbudget/botbudget/internal/linger"
-	"github.com/botbudget/botbudget/internal/unreached"
-	"github.com/botbudget/botbudget/middleware"
+	"github.com/botbudget/botbudget/internal/upstream"
 )
 
 const (
 	// statusCallerLeft is nginx's status for a caller that did not wait.
 	statusCallerLeft = 499
-	// unreachedCost is what a window is charged for a request that the upstream never saw.
-	unreachedCost = 1
 	// flushAfter is how long part of an answer of known length may be buffered.
 	flushAfter = 10 * time.Millisecond
 )
@@ -194,8 +191,7 @@ func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 // fail answers a request that got no answer, and blames the side at fault.
 func (x *exchange) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if !x.reached.Load() {
-		middleware.ReportCost(r.Context(), unreachedCost)
-		unreached.Mark(r.Context())
+		upstream.NotReached(r.Context())
 	}
 	left := r.Context().Err() != nil
 	if left && x.in.ProtoMajor == 1 {

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
 	"github.com/botbudget/botbudget/internal/clientaddr"
+	"github.com/botbudget/botbudget/internal/logsink"
+	"github.com/botbudget/botbudget/internal/socket"
 	"github.com/botbudget/botbudget/middleware"
 )
 

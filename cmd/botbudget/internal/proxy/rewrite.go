@@ -4,21 +4,9 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
-	"net/url"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/internal/decisionlog"
-)
-
-const (
-	tierField   = "Botbudget-Tier"
-	callerField = "Botbudget-Caller"
-	orgField    = "Botbudget-Org"
-	// callField is how the middleware finds a request from a tool in its process.
-	callField = "Botbudget-Call"
+	"github.com/botbudget/botbudget/internal/upstream"
 )
 
 // rewrite runs after ReverseProxy has removed the fields that Connection names,
@@ -40,28 +28,15 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 		}
 	}
 	setForwarded(r, client, proxied)
-	r.Out.Header.Set(decisionlog.RequestIDField, decisionlog.RequestID(r.In))
-	if id, ok := identity.FromContext(r.In.Context()); ok {
-		r.Out.Header.Set(tierField, string(id.Tier))
-		r.Out.Header.Set(callerField, id.Caller)
-		if id.Org != "" {
-			r.Out.Header.Set(orgField, url.PathEscape(id.Org))
-		}
-	}
-
-	// Requests inside an h2c tunnel would be neither metered nor cleaned.
-	if httpguts.HeaderValuesContainsToken(r.Out.Header["Upgrade"], "h2c") {
-		r.Out.Header.Del("Upgrade")
-		r.Out.Header.Del("Connection")
-	}
+	upstream.Introduce(r.Out.Header, r.In)
 }
 
 // forgeable reports whether an upstream could take an inbound field for this
-// proxy's word. CGI and its heirs read "_" in a name as "-", and PHP "." too.
+// proxy's word.
 func (p *Proxy) forgeable(name string, proxied bool) bool {
-	read := http.CanonicalHeaderKey(strings.ReplaceAll(strings.ReplaceAll(name, "_", "-"), ".", "-"))
+	read := upstream.ReadsAs(name)
 	switch {
-	case read == tierField, read == callerField, read == orgField, read == costField, read == tokensField, read == callField:
+	case upstream.IsOurs(read):
 		return true
 	case strings.HasPrefix(read, "X-Forwarded-"), read == "X-Real-Ip", read == p.addresses.Load().Header():
 		return !proxied || read != name

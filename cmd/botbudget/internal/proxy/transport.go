@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/connlimit"
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
+	"github.com/botbudget/botbudget/internal/connlimit"
+	"github.com/botbudget/botbudget/internal/socket"
 )
 
 const (

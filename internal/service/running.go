@@ -1,4 +1,4 @@
-package main
+package service
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"github.com/botbudget/botbudget/internal/linger"
 )
 
-// settleGrace is how long requests that were cut short have to settle what they cost.
-const settleGrace = 3 * time.Second
+// SettleGrace is how long requests that were cut short have to settle what they cost.
+const SettleGrace = 3 * time.Second
 
 // running is a handler whose requests can be ended and waited for. A server's Close waits for
 // none, so the store would close before a long stream had been charged.
@@ -25,7 +25,7 @@ type running struct {
 
 func newRunning(parent context.Context, handler http.Handler) *running {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	return &running{handler: handler, ctx: linger.Until(ctx), cancel: cancel}
+	return &running{handler: handler, ctx: linger.Until(ctx, ctx.Done()), cancel: cancel}
 }
 
 func (h *running) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,6 +44,6 @@ func (h *running) stop() {
 	}()
 	select {
 	case <-ended:
-	case <-time.After(settleGrace):
+	case <-time.After(SettleGrace):
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/middleware"
 )
 

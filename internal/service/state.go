@@ -1,8 +1,7 @@
-package main
+package service
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -17,7 +16,7 @@ import (
 	"github.com/botbudget/botbudget/middleware"
 )
 
-// A state is where a command keeps its budgets.
+// A state is where a service keeps its budgets.
 type state struct {
 	store limiter.Store
 	// name is for the log: "redis", "memory" or the file's path.
@@ -26,25 +25,49 @@ type state struct {
 	fault error
 }
 
-func (f *ServiceFlags) openState(maxCallers int, log *slog.Logger) (state, error) {
+// A Storage says where a service keeps its budgets. With neither Redis nor File, that is a
+// file in the default place.
+type Storage struct {
+	// Redis is a URL. File is the state file, or [NoFile].
+	Redis, File string
+	// RedisSetting and FileSetting are what the operator calls those two, for messages.
+	RedisSetting, FileSetting string
+	// Policy is the path of the policy. The default file is named for it and for Instance, so
+	// that two services on one machine do not meet.
+	Policy, Instance string
+}
+
+// NoFile is the File that keeps nothing across a restart.
+const NoFile = "off"
+
+// Check fails if the settings contradict each other.
+func (s Storage) Check() error {
+	if s.Redis != "" && s.File != "" && s.File != NoFile {
+		return SettingError{fmt.Errorf("%s says where budgets are kept, and so does %s; give one", s.FileSetting, s.RedisSetting)}
+	}
+	return nil
+}
+
+func (s Storage) open(maxCallers int, log *slog.Logger) (state, error) {
+	if err := s.Check(); err != nil {
+		return state{}, err
+	}
 	inMemory := func() limiter.Store { return limiter.NewMemory(limiter.MemoryConfig{MaxCallers: maxCallers}) }
 	files := filestore.Config{MaxCallers: maxCallers, Logger: log}
 	switch {
-	case f.Redis != "" && f.State != "" && f.State != "off":
-		return state{}, wrongCall{errors.New("--state and --redis (or BOTBUDGET_REDIS) both say where budgets are kept; give one")}
-	case f.Redis != "":
-		store, err := redisstore.Open(f.Redis, redisstore.Config{Logger: log})
+	case s.Redis != "":
+		store, err := redisstore.Open(s.Redis, redisstore.Config{Logger: log})
 		if err != nil {
-			return state{}, wrongCall{fmt.Errorf("--redis or BOTBUDGET_REDIS: %w", err)}
+			return state{}, SettingError{fmt.Errorf("%s: %w", s.RedisSetting, err)}
 		}
 		return state{store: store, name: "redis"}, nil
-	case f.State == "off":
+	case s.File == NoFile:
 		return state{store: inMemory(), name: "memory"}, nil
-	case f.State != "":
-		store, err := files.Open(f.State)
-		return state{store: store, name: f.State}, err
+	case s.File != "":
+		store, err := files.Open(s.File)
+		return state{store: store, name: s.File}, err
 	}
-	path, err := f.makeDefaultStatePath()
+	path, err := s.makeDefaultPath()
 	if err != nil {
 		return state{store: inMemory(), name: "memory", fault: fmt.Errorf("there is no folder for a state file: %w", err)}, nil
 	}
@@ -55,18 +78,17 @@ func (f *ServiceFlags) openState(maxCallers int, log *slog.Logger) (state, error
 	return state{store: store, name: path}, nil
 }
 
-// makeDefaultStatePath creates the folder, and names a file for this policy and this address,
-// so that two commands on one machine do not meet.
-func (f *ServiceFlags) makeDefaultStatePath() (string, error) {
+// makeDefaultPath creates the default file's folder.
+func (s Storage) makeDefaultPath() (string, error) {
 	folder, err := stateFolder()
 	if err != nil {
 		return "", err
 	}
-	policy, err := filepath.Abs(f.Config)
+	policy, err := filepath.Abs(s.Policy)
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256([]byte(policy + "\x00" + f.Listen))
+	sum := sha256.Sum256([]byte(policy + "\x00" + s.Instance))
 	name := strings.TrimSuffix(filepath.Base(policy), filepath.Ext(policy))
 	return filepath.Join(folder, fmt.Sprintf("%.40s-%x.db", name, sum[:6])), os.MkdirAll(folder, 0o700)
 }
@@ -83,7 +105,7 @@ func stateFolder() (string, error) {
 }
 
 // suits fails for a policy that needs the file which could not be used.
-func (s state) suits(cfg *middleware.Config) error {
+func (s state) suits(cfg *middleware.Config, given Storage) error {
 	var needs string
 	switch {
 	case s.fault == nil:
@@ -95,7 +117,8 @@ func (s state) suits(cfg *middleware.Config) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("the policy has %s, but %w. Give --state FILE or --redis URL, or --state off if it may be forgotten", needs, s.fault)
+	return fmt.Errorf("the policy has %s, but %w. Give %s FILE, or %s, or %[3]s off if it may be forgotten",
+		needs, s.fault, given.FileSetting, given.RedisSetting)
 }
 
 func hasCalendarQuota(cfg *middleware.Config) bool {

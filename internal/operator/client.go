@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/socket"
+	"github.com/botbudget/botbudget/internal/socket"
 )
 
 // These leave room for the usage of a million accounts.

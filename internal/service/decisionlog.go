@@ -1,23 +1,25 @@
-package main
+package service
 
 import (
 	"io"
 	"log/slog"
 
-	"github.com/botbudget/botbudget/cmd/botbudget/internal/logsink"
+	"github.com/botbudget/botbudget/internal/logsink"
 	"github.com/botbudget/botbudget/middleware"
 )
 
-// A decisionLog is where --decision-log leads. Without the flag it does nothing.
-type decisionLog struct {
+// A DecisionLog writes a line for each request, and never holds one up.
+type DecisionLog struct {
 	observe middleware.Observer
 	records *logsink.Queue
 	file    *logsink.File // nil for standard output
 	log     *slog.Logger
 }
 
-func openDecisionLog(path string, stdout io.Writer, log *slog.Logger) (*decisionLog, error) {
-	d, out := &decisionLog{log: log}, stdout
+// OpenDecisionLog appends to the file at path, or writes to stdout for "-". For "" it returns
+// a log that does nothing.
+func OpenDecisionLog(path string, stdout io.Writer, log *slog.Logger) (*DecisionLog, error) {
+	d, out := &DecisionLog{log: log}, stdout
 	if path == "" {
 		return d, nil
 	}
@@ -34,14 +36,15 @@ func openDecisionLog(path string, stdout io.Writer, log *slog.Logger) (*decision
 	return d, nil
 }
 
-func (d *decisionLog) dropped() uint64 {
+func (d *DecisionLog) dropped() uint64 {
 	if d.records == nil {
 		return 0
 	}
 	return d.records.Dropped()
 }
 
-func (d *decisionLog) reopen() {
+// Reopen sends later lines to the file that has the name now, and logs how that went.
+func (d *DecisionLog) Reopen() {
 	if d.file == nil {
 		return
 	}
@@ -52,7 +55,8 @@ func (d *decisionLog) reopen() {
 	}
 }
 
-func (d *decisionLog) close() {
+// Close gives waiting lines a short time to be written. Call it once.
+func (d *DecisionLog) Close() {
 	if d.records != nil {
 		d.records.Close()
 	}
