@@ -1,8 +1,5 @@
-// Package caddybudget runs botbudget inside Caddy. Build it in with
-//
-//	xcaddy build --with github.com/botbudget/botbudget/caddy
-//
-// and write "botbudget FILE" in a site block. docs/caddy.md is the guide.
+// Package caddybudget runs botbudget inside Caddy. Build it in with "xcaddy build --with", as
+// docs/caddy.md shows, and write "botbudget FILE" in a site block.
 //
 // Caddy makes every module anew at a reload, and stops the old ones only once the new ones have
 // started. So a [Handler] holds just its settings, an app gathers those of one Caddy config, and

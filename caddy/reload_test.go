@@ -17,9 +17,9 @@ import (
 
 const plainSite = "http://$A {\nrespond ok\n" + logged + "}\n"
 
-// daily is a policy that needs a state file.
-func daily(n int) string {
-	return fmt.Sprintf("mode: enforce\ntiers:\n  T2: {limits: [{name: calls, quota: %d, resets: day}]}\n", n)
+// monthly is a policy that needs a state file.
+func monthly(n int) string {
+	return fmt.Sprintf("mode: enforce\ntiers:\n  T2: {limits: [{name: calls, quota: %d, resets: month}]}\n", n)
 }
 
 // limitsOf spends one request to learn what the limits are, and what is left of them.
@@ -31,7 +31,7 @@ func limitsOf(t *testing.T, addr string) string {
 
 func TestBudgetsSurviveReloadsAndRestarts(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(10))
+	s.write("policy.yaml", monthly(10))
 	s.start(plainSite)
 	assert.Regexp(t, "q=10.*r=9", limitsOf(t, s.a))
 	files, _ := filepath.Glob(s.dir + "/.local/state/botbudget/policy-*.db")
@@ -41,7 +41,7 @@ func TestBudgetsSurviveReloadsAndRestarts(t *testing.T) {
 	s.succeeds("reload", "--force")
 	assert.Regexp(t, "q=10.*r=8", limitsOf(t, s.a))
 
-	s.write("policy.yaml", daily(20))
+	s.write("policy.yaml", monthly(20))
 	s.succeeds("reload")
 	assert.Regexp(t, "q=20.*r=17", limitsOf(t, s.a), "only the policy changed")
 
@@ -118,8 +118,8 @@ func TestAFailedReloadLeavesTheOldPolicy(t *testing.T) {
 
 func TestSitesShareAPolicyAndPoliciesDoNotCollide(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(2))
-	s.write("other/policy.yaml", daily(2))
+	s.write("policy.yaml", monthly(2))
+	s.write("other/policy.yaml", monthly(2))
 	s.start("http://$B {\nbotbudget ./policy.yaml\n}\n" + plainSite)
 	assert.Equal(t, http.StatusOK, get(t, s.a+"/").StatusCode)
 	assert.Equal(t, []int{200, 429}, statuses(t, 2, s.b+"/"))
@@ -132,8 +132,8 @@ func TestSitesShareAPolicyAndPoliciesDoNotCollide(t *testing.T) {
 
 func TestAStateFileIsHeldWhileItIsNamed(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(2))
-	s.write("renamed.yaml", daily(2))
+	s.write("policy.yaml", monthly(2))
+	s.write("renamed.yaml", monthly(2))
 	s.start("http://$A {\nbotbudget policy.yaml {\nstate kept.db\n}\n}")
 	get(t, s.a+"/")
 
@@ -152,7 +152,7 @@ func TestAStateFileIsHeldWhileItIsNamed(t *testing.T) {
 
 func TestACalendarQuotaNeedsAStateFile(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(2))
+	s.write("policy.yaml", monthly(2))
 	s.env = append(s.env, "STATE_DIRECTORY="+s.dir+"/policy.yaml/not-a-folder")
 	s.configure(plainSite)
 	assert.Regexp(t, "calendar quota.*Give state FILE", s.fails("run"))
@@ -160,7 +160,7 @@ func TestACalendarQuotaNeedsAStateFile(t *testing.T) {
 	s.write("policy.yaml", quota(2))
 	s.start(plainSite)
 	assert.Contains(t, get(t, s.admin+"/healthz").text, "state_fault")
-	s.write("policy.yaml", daily(2))
+	s.write("policy.yaml", monthly(2))
 	assert.Contains(t, s.fails("reload"), "calendar quota")
 }
 

@@ -18,10 +18,6 @@ type reportWriter struct {
 	begun bool
 }
 
-func newReportWriter(ctx context.Context, w http.ResponseWriter) *reportWriter {
-	return &reportWriter{ResponseWriter: w, ctx: ctx}
-}
-
 func (w *reportWriter) begin() {
 	if w.begun {
 		return

@@ -84,7 +84,7 @@ func forward(w http.ResponseWriter, r, sent, admitted *http.Request, next caddyh
 	applyChanges(r, sent, admitted)
 	introduce(r)
 
-	reports := newReportWriter(ctx, w)
+	reports := &reportWriter{ResponseWriter: w, ctx: ctx}
 	defer reports.end()
 	err := next.ServeHTTP(reports, r)
 	if neverSent(err) {

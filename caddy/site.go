@@ -32,14 +32,15 @@ type site struct {
 }
 
 func (s *site) load() (err error) {
-	s.policy, err = service.Load(s.path, logger)
+	log := logger.With("policy", s.path)
+	s.policy, err = service.Load(s.path, log)
 	if err != nil {
 		s.faulty = true
 		return err
 	}
 	if len(s.policy.TrustedProxies) > 0 || s.policy.ClientIPHeader != "" {
-		logger.Warn("botbudget: the policy's trusted_proxies and client_ip_header do nothing in Caddy; "+
-			"use the server options trusted_proxies and client_ip_headers", "policy", s.path)
+		log.Warn("botbudget: the policy's trusted_proxies and client_ip_header do nothing in Caddy; " +
+			"use the server options trusted_proxies and client_ip_headers")
 	}
 	trustCaddyAlone(&s.policy)
 	return nil

@@ -134,7 +134,7 @@ func TestASlotOutlastsItsCallerAndAReload(t *testing.T) {
 
 func TestAStreamThatStoppingCutsIsCharged(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(4))
+	s.write("policy.yaml", monthly(4))
 	s.options = "grace_period 10ms"
 	sites := "http://$A {\nbotbudget policy.yaml\nrespond /plain ok\n" + origin(t, endless) + "}"
 	s.start(sites)
@@ -146,7 +146,7 @@ func TestAStreamThatStoppingCutsIsCharged(t *testing.T) {
 
 func TestAStreamThatOutlastsItsPolicyIsCharged(t *testing.T) {
 	s := newServer(t)
-	s.write("policy.yaml", daily(4))
+	s.write("policy.yaml", monthly(4))
 	sites := "http://$A {\nbotbudget policy.yaml {\nstate kept.db\n}\nrespond /plain ok\n" + origin(t, endless) + "}"
 	s.start(sites)
 	ctx, hangUp := context.WithCancel(t.Context())
