@@ -1,10 +1,11 @@
 # From the repository's root: docker build -f deploy/docker/Dockerfile -t botbudget .
-FROM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /botbudget ./cmd/botbudget && mkdir /state
+ARG TARGETARCH
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /botbudget ./cmd/botbudget && mkdir /state
 
 FROM scratch
 # Key directories and crawlers' ranges are fetched over HTTPS.
