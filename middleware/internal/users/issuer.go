@@ -3,6 +3,7 @@ package users
 import (
 	"cmp"
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/botbudget/botbudget/internal/fetch"
 	"github.com/botbudget/botbudget/internal/fresh"
+	ourjwk "github.com/botbudget/botbudget/internal/jwk"
 )
 
 const (
@@ -25,6 +27,7 @@ const (
 )
 
 var (
+	errNoKeys  = errors.New("the answer is no JWK Set with a usable key")
 	errPending = errors.New("an issuer's keys are still being fetched")
 	errTooSoon = errors.New("a token has an unknown key, and the issuer's keys were fetched a moment ago")
 )
@@ -142,16 +145,29 @@ func (i *issuer) fetch(ctx context.Context) {
 	i.state.Succeed(resp)
 }
 
-// parseKeys skips keys that cannot be read. Having none is an error, so that a page which is
-// sent with 200 revokes nothing.
+// parseKeys skips keys that cannot be read or used. Having none is an error, so that a page which
+// is sent with 200 revokes nothing.
 func parseKeys(body []byte) ([]jwk.Key, error) {
 	set, err := jwk.Parse(body, jwk.WithIgnoreParseError(true))
-	if err != nil || set.Len() == 0 {
-		return nil, errors.New("the answer is no JWK Set with a usable key")
+	if err != nil {
+		return nil, errNoKeys
 	}
-	keys := make([]jwk.Key, set.Len())
-	for n := range keys {
-		keys[n], _ = set.Key(n)
+	var keys []jwk.Key
+	for n := range set.Len() {
+		published, _ := set.Key(n)
+		key, err := published.PublicKey()
+		if err == nil && isSound(key) {
+			keys = append(keys, key)
+		}
+	}
+	if keys == nil {
+		return nil, errNoKeys
 	}
 	return keys, nil
+}
+
+// isSound checks an Ed25519 key, which jwx does not: verifying with one of the wrong size panics.
+func isSound(key jwk.Key) bool {
+	okp, isOKP := key.(jwk.OKPPublicKey)
+	return !isOKP || ourjwk.Check(ed25519.PublicKey(okp.X())) == nil
 }
