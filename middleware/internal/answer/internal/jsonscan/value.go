@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -22,8 +24,9 @@ const (
 )
 
 const (
+	codeSize   = len(`\u0000`)
 	maxText    = 32
-	maxEscaped = maxText * len(`\u0000`)
+	maxEscaped = maxText * codeSize
 )
 
 // A Value is what is known of a field.
@@ -53,29 +56,46 @@ func (v *Value) Ceil() (n int64, ok bool) {
 	return v.number.ceil(), true
 }
 
-// unescape decodes a string's content in place. What is not printable ASCII is
-// only kept distinct from what is.
+// unescape decodes a string's content in place, which no escape makes longer.
 func unescape(raw []byte) []byte {
 	if bytes.IndexByte(raw, '\\') < 0 {
 		return raw
 	}
 	out := raw[:0]
-	for i := 0; i < len(raw); i++ {
-		c := raw[i]
-		if c == '\\' && i+1 < len(raw) {
-			i++
-			switch c = raw[i]; {
-			case c == 'u' && i+4 < len(raw):
-				code, _ := strconv.ParseUint(string(raw[i+1:i+5]), 16, 16)
-				c = byte(min(code, utf8.RuneSelf))
-				i += 4
-			case c != '"' && c != '\\' && c != '/':
-				c = utf8.RuneSelf
-			}
+	for len(raw) > 0 {
+		if raw[0] != '\\' || len(raw) == 1 {
+			out, raw = append(out, raw[0]), raw[1:]
+			continue
 		}
-		out = append(out, c)
+		r, size := escapeAt(raw)
+		out, raw = utf8.AppendRune(out, r), raw[size:]
 	}
 	return out
+}
+
+// escapeAt reads the escape that raw starts with. One that JSON lacks is read as NUL.
+func escapeAt(raw []byte) (r rune, size int) {
+	const letters, meanings = `"\/bfnrt`, "\"\\/\b\f\n\r\t"
+	if at := strings.IndexByte(letters, raw[1]); at >= 0 {
+		return rune(meanings[at]), 2
+	}
+	first, ok := codeAt(raw)
+	if !ok {
+		return 0, 2
+	}
+	second, _ := codeAt(raw[codeSize:])
+	if pair := utf16.DecodeRune(first, second); pair != utf8.RuneError {
+		return pair, 2 * codeSize
+	}
+	return first, codeSize
+}
+
+func codeAt(raw []byte) (r rune, ok bool) {
+	if len(raw) < codeSize || raw[0] != '\\' || raw[1] != 'u' {
+		return 0, false
+	}
+	code, err := strconv.ParseUint(string(raw[2:codeSize]), 16, 16)
+	return rune(code), err == nil
 }
 
 // A decimal is a number of any length: digits × 10^(scale ± exponent), and a
