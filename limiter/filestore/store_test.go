@@ -22,7 +22,10 @@ import (
 
 var writeFixture = flag.String("write-fixture", "", "write the state of fill to this file, for a new format")
 
-const day = 24 * time.Hour
+const (
+	day        = 24 * time.Hour
+	passSecret = "throwaway-visitor-secret-0123456789"
+)
 
 func start() time.Time { return time.Date(2030, 3, 20, 12, 0, 0, 0, time.UTC) }
 
@@ -78,6 +81,8 @@ func fill(t *testing.T, s *Store) {
 	send(t, s, start(), true, 20, debt)
 	send(t, s, start(), false, 2, downloads)
 	require.NoError(t, s.SetBlock(t.Context(), start(), "account:bob", 30*day))
+	_, err := s.Secret(t.Context(), "pass", []byte(passSecret))
+	require.NoError(t, err)
 }
 
 func checkFilled(t *testing.T, s *Store) {
@@ -97,6 +102,10 @@ func checkFilled(t *testing.T, s *Store) {
 	names, err := s.BlockNames(t.Context(), []limiter.BlockID{bob})
 	require.NoError(t, err)
 	assert.Equal(t, "account:bob", names[bob])
+
+	secret, err := s.Secret(t.Context(), "pass", []byte("another"))
+	require.NoError(t, err)
+	assert.Equal(t, passSecret, string(secret))
 
 	turn := func(month time.Month) time.Time { return time.Date(2030, month, 17, 0, 0, 0, 0, time.UTC) }
 	statements, err := s.Statements(t.Context(), start())

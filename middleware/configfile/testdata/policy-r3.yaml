@@ -1,5 +1,7 @@
 mode: enforce
 cors: {origins: ["https://app.example.com"]}
+capacity: {in_flight: auto}
+visitor_secrets: auto
 networks: {mmdb_file: asn.mmdb}
 notify: {url: "https://app.example.com/hooks", secret: {file: token.txt}}
 accounts:
@@ -26,3 +28,4 @@ guards:
   - {name: members, when: {path: [/mcp]}, require: account}
   - {name: again, limits: [{name: same, quota: 30, window: 10m, by: request}]}
   - {name: logins, when: {path: [/login]}, limits: [{name: tries, quota: 5, window: 10m, by: "form:email|user"}]}
+  - {name: gate, when: {path: [/history]}, require: pass}
