@@ -2,40 +2,46 @@ package middleware_test
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/botbudget/botbudget/identity"
-	"github.com/botbudget/botbudget/limiter"
 	"github.com/botbudget/botbudget/middleware"
 )
 
-// policy has every feature on, or each at even odds if it is patchy.
-func (s *soak) policy(round int, patchy bool, rng *rand.Rand) middleware.Config {
+// fixedSlots is few enough that the workers queue.
+const fixedSlots = 3
+
+// policy has every feature on or, given odds, each at even ones.
+func (s *soak) policy(round, slots int, odds *rand.Rand) middleware.Config {
 	type (
 		when   = middleware.Condition
 		limits = []middleware.Limit
 	)
 	cfg := s.cfg
-	on := func() bool { return !patchy || rng.IntN(2) == 0 }
-	anonymous := middleware.Tier{Limits: limits{{Name: "minute", Quota: 15 + rng.Int64N(20), Window: time.Minute}}}
+	on := func() bool { return odds == nil || odds.IntN(2) == 0 }
+	anonymous := middleware.Tier{Limits: limits{{Name: "minute", Quota: int64(15 + round*7%20), Window: time.Minute}}}
 	if on() {
 		anonymous.InFlight = 1
 	}
-	cfg.Tiers = tiers{identity.TierAnonymous: anonymous}
+	cfg.Tiers = tiers{
+		identity.TierAnonymous: anonymous,
+		identity.TierAccount: {Limits: limits{
+			{Name: "minute", Quota: 600, Window: time.Minute},
+			{Name: "month", Quota: 2000, Resets: middleware.Month, NotifyAt: []float64{0.5, 1}},
+		}},
+	}
 	cfg.Routes = []middleware.Route{{Name: "scan", Match: []string{"/scan/"}, Cost: 5, Deny: []identity.Kind{identity.KindSEOBot}}}
 	if on() {
 		cfg.Routes = append(cfg.Routes, middleware.Route{Name: "facets", When: &when{Query: map[string][]string{"filter": {"*"}}}, Cost: 2})
 	}
 	if on() {
-		tokens := limits{{Name: "tokens", Quota: 100, Resets: middleware.Day, Unit: middleware.UnitTokens, NotifyAt: []float64{0.5}}}
+		tokens := limits{{Name: "tokens", Quota: 400, Resets: middleware.Day, Unit: middleware.UnitTokens, NotifyAt: []float64{0.5}}}
 		cfg.Routes = append(cfg.Routes, middleware.Route{Name: "chat", Match: []string{"/chat"}, LLM: true, Limits: tokens})
 	}
 	if on() {
@@ -43,20 +49,25 @@ func (s *soak) policy(round int, patchy bool, rng *rand.Rand) middleware.Config 
 			{Name: "office", When: when{Addr: []netip.Prefix{netip.MustParsePrefix("198.18.0.1/32")}}, Exempt: true},
 			{Name: "closed", When: when{Path: []string{"/admin/**"}}, Deny: true},
 			{Name: "trial", When: when{Path: []string{"/broken"}}, Deny: true, Mode: middleware.Shadow},
-			{Name: "team", When: when{Tier: []identity.Tier{identity.TierAccount}}, Limits: limits{{Name: "team", Quota: 40, Resets: middleware.Day, By: []string{"org"}}}},
+			{Name: "team", When: when{Path: []string{"/scan/*"}, Tier: []identity.Tier{identity.TierAccount}}, Limits: limits{{Name: "team", Quota: 40, Resets: middleware.Day, By: []string{"org"}}}},
 			{Name: "logins", When: when{Path: []string{"/login"}}, Limits: limits{{Name: "tries", Quota: 3, Window: time.Minute, By: []string{"form:email"}, Unit: middleware.UnitFailures}}},
 			{Name: "people", When: when{Path: []string{"/lookup"}}, Limits: limits{{Name: "lookups", Quota: 3, Window: time.Minute, By: []string{"json:email"}}}},
+			{Name: "loops", When: when{Path: []string{"/again"}}, Limits: limits{{Name: "again", Quota: 2, Window: time.Minute, By: []string{"request"}}}},
 		}
-		cfg.Guards[3].Limits[0].Quota *= int64(1 + round/14)
+	}
+	if on() {
+		cfg.Accounts = s.users.accounts()
+		cfg.Guards = append(cfg.Guards, middleware.Guard{Name: "members", When: when{Path: []string{"/members"}}, Require: middleware.RequireAccount})
 	}
 	if on() {
 		cfg.MCPPaths = []string{"/mcp"}
 	}
 	if on() {
-		cfg = withPasses(cfg)
+		cfg.VisitorSecrets = []string{middleware.AutoSecret}
+		cfg.Guards = append(cfg.Guards, middleware.Guard{Name: "gate", When: when{Path: []string{"/gate"}}, Require: middleware.RequirePass})
 	}
 	if on() {
-		cfg.Capacity = middleware.Capacity{InFlight: 3, Wait: new(time.Duration(rng.IntN(3)) * time.Millisecond)}
+		cfg.Capacity = middleware.Capacity{InFlight: slots, Wait: new(time.Duration((round+2)%3) * 5 * time.Millisecond)}
 	}
 	cfg.LegacyHeaders, cfg.XHeaders = on(), on()
 	s.lend(&cfg, round)
@@ -81,8 +92,8 @@ func (s *soak) lend(cfg *middleware.Config, round int) {
 			if err != nil {
 				return middleware.Account{}, nil //nolint:nilerr // no key, no account
 			}
-			quotas := identity.NewQuotas(map[string]int64{"minute": int64(1000 + n)})
-			return middleware.Account{ID: strconv.Itoa(n), Org: "org" + strconv.Itoa(n%2), Quotas: quotas}, nil
+			u := soakUserOf(n)
+			return middleware.Account{ID: u.ID, Org: u.Org, Quotas: identity.NewQuotas(u.Quotas), BillingDay: u.BillingDay}, nil
 		}
 	case 1:
 		cfg.Resolvers = []middleware.Resolver{{Name: "own", Resolver: identity.ResolverFunc(func(_ context.Context, req identity.Request) (identity.Identity, error) {
@@ -99,22 +110,4 @@ func (s *soak) lend(cfg *middleware.Config, round int) {
 	case 5:
 		cfg.Routes[0].Estimate = func(r *http.Request) int64 { keep("estimate", r); return 5 }
 	}
-}
-
-// A moodyStore fails, panics or answers after its deadline, in the moods 1 to 3.
-type moodyStore struct {
-	*limiter.Memory
-	mood atomic.Int32
-}
-
-func (s *moodyStore) Take(ctx context.Context, req limiter.Request) (limiter.Result, error) {
-	switch s.mood.Load() {
-	case 1:
-		return limiter.Result{}, errors.New("down")
-	case 2:
-		panic("bug")
-	case 3:
-		<-ctx.Done()
-	}
-	return s.Memory.Take(context.WithoutCancel(ctx), req)
 }

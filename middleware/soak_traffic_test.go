@@ -1,14 +1,12 @@
 package middleware_test
 
 import (
-	"bufio"
 	"cmp"
 	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -20,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/botbudget/botbudget/identity"
+	"github.com/botbudget/botbudget/internal/testenv/model"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -30,9 +29,11 @@ var ownQuota = regexp.MustCompile(`"minute";q=10(\d\d);`)
 
 // A probe rides in a request's context, and knows what is true of that request alone.
 type probe struct {
-	tag, addr, key, body string
-	// act picks what the handler does, and hangUp is the caller leaving.
-	act    int
+	manner
+	tag, addr, body string
+	// account is the ID of the one that its credential is for, if any.
+	account string
+	// hangUp is the caller leaving.
 	hangUp func()
 	// decision is what the observer got.
 	decision middleware.Decision
@@ -42,15 +43,19 @@ type probeKey struct{}
 
 func probeOf(ctx context.Context) *probe { return ctx.Value(probeKey{}).(*probe) }
 
+// posted is a POST from addr by way of the trusted proxy.
+func posted(target, addr, contentType, body string) *http.Request {
+	r := request("POST", target, addr, "Content-Type", contentType, "Accept-Encoding", "gzip")
+	r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
+	return r
+}
+
 func (s *soak) traffic(rng *rand.Rand) *http.Request {
 	caller := rng.IntN(soakCallers)
-	addr, target := nth("198.18", caller), []string{"/", "/scan/1", "/broken", "/app.js", "/?filter=a", "/admin/x"}[rng.IntN(6)]
-	post := func(target, contentType, body string) *http.Request {
-		r := request("POST", target, addr, "Content-Type", contentType, "Accept-Encoding", "gzip")
-		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
-		return r
-	}
-	switch rng.IntN(26) {
+	targets := []string{"/", "/scan/1", "/broken", "/app.js", "/?filter=a", "/admin/x", "/members", "/gate"}
+	addr, target := nth("198.18", caller), targets[rng.IntN(len(targets))]
+	post := func(target, contentType, body string) *http.Request { return posted(target, addr, contentType, body) }
+	switch rng.IntN(36) {
 	case 0:
 		return s.signed(s.agent, target, addr)
 	case 1:
@@ -59,8 +64,12 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 		return request("GET", target, "192.0.2."+fmt.Sprint(1+rng.IntN(3)), "User-Agent", exampleBot)
 	case 4:
 		return request("GET", target, "198.51.100.5", "User-Agent", gptBot)
-	case 5, 6, 7, 8:
-		return request("GET", target, addr, "X-Api-Key", strconv.Itoa(caller))
+	case 5, 6:
+		return request("GET", target, addr, "X-Api-Key", strconv.Itoa(caller), accountField, strconv.Itoa(caller))
+	case 7:
+		return s.users.withToken(request("GET", target, addr), caller)
+	case 8:
+		return withSession(request("GET", target, addr), caller)
 	case 9:
 		return request("GET", target, addr, "User-Agent", seoBot)
 	case 10, 11:
@@ -80,25 +89,51 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 		return request("GET", "/", "198.51.100.9", "X-Stainless-Retry-Count", "1")
 	case 22:
 		return post("/chat", "application/json", `{"prompt":"hello","max_tokens":40}`)
+	case 23, 24, 25:
+		ask := fmt.Sprintf(`{"prompt":"hello","max_tokens":100,"stream":%t,"stream_options":{"include_usage":true}}`, caller%3 > 0)
+		return withSession(post("/chat", "application/json", ask), caller%soakRegulars)
+	case 26, 27, 28, 29:
+		calls := []string{soakTask, soakPoll, soakTaskResult, soakFirstRound, soakLaterRound}
+		return s.users.withToken(post("/mcp", "application/json", calls[rng.IntN(len(calls))]), caller%soakRegulars)
+	case 30:
+		return withSession(request("GET", "/members", addr), unlucky+rng.IntN(2))
+	case 31:
+		return s.users.withToken(post("/again", "application/json", fmt.Sprint(rng.IntN(2))), 0)
+	case 32:
+		r := navigation("/gate", addr, "")
+		r.Header.Set("Sec-Fetch-Site", "cross-site")
+		return r
+	case 33:
+		return s.users.withToken(request("GET", "/scan/2", addr), caller)
 	}
 	return request("GET", target, nth("198.18", 1+caller%2), "User-Agent", browser)
 }
 
+// The requests of MCP's tasks and rounds, which come in any order.
+const (
+	soakTask       = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"slow","task":{}}}`
+	soakPoll       = `{"jsonrpc":"2.0","id":1,"method":"tasks/get","params":{"taskId":"t"}}`
+	soakTaskResult = `{"jsonrpc":"2.0","id":1,"method":"tasks/result","params":{"taskId":"t"}}`
+	soakFirstRound = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"asks"}}`
+	soakLaterRound = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"asks","requestState":"s"}}`
+)
+
 // send serves r through Handler or through Admit, and checks that the answer is its own.
-func (s *soak) send(r *http.Request, tag string, rng *rand.Rand) {
+func (s *soak) send(r *http.Request, tag string, m manner) {
+	s.sent.Add(1)
 	body, _ := io.ReadAll(r.Body)
-	if len(body) > 0 {
-		r.Body = io.NopCloser(strings.NewReader(string(body)))
-	}
 	ctx, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
-	p := &probe{tag: tag, addr: r.Header.Get("X-Forwarded-For"), key: r.Header.Get("X-Api-Key"), body: string(body), act: rng.IntN(12), hangUp: hangUp}
+	p := &probe{manner: m, tag: tag, addr: r.Header.Get("X-Forwarded-For"), account: r.Header.Get(accountField), body: string(body), hangUp: hangUp}
+	if len(body) > 0 {
+		r.Body = io.NopCloser(p.upload())
+	}
 	r = r.WithContext(context.WithValue(ctx, probeKey{}, p))
 	r.Header.Set("X-Tag", tag)
-	if rng.IntN(20) == 0 {
-		go hangUp() // at any moment, as in the queue
+	if m.leaves {
+		go hangUp()
 	}
-	w := hijackable{httptest.NewRecorder()}
+	w := soakWriter{httptest.NewRecorder(), m.slowDownload}
 	defer func() {
 		if v := recover(); v != nil {
 			assert.Equal(s.t, http.ErrAbortHandler, v)
@@ -106,7 +141,7 @@ func (s *soak) send(r *http.Request, tag string, rng *rand.Rand) {
 		}
 		s.checkAnswer(p, w.ResponseRecorder)
 	}()
-	if rng.IntN(4) > 0 {
+	if !m.byAdmit {
 		s.handler.ServeHTTP(w, r)
 		return
 	}
@@ -134,13 +169,13 @@ func (s *soak) checkAnswer(p *probe, w *httptest.ResponseRecorder) {
 
 	if quota := ownQuota.FindStringSubmatch(h.Get("Ratelimit-Policy")); quota != nil {
 		n, _ := strconv.Atoi(quota[1])
-		assert.Equal(s.t, p.key, strconv.Itoa(n), "another account's quota")
+		assert.Equal(s.t, p.account, strconv.Itoa(n), "another account's quota")
 		s.note("own-quota", true)
 	}
 	if name, _, ok := strings.Cut(h.Get("Ratelimit"), ";"); ok {
 		assert.Contains(s.t, h.Get("Ratelimit-Policy"), name)
 	}
-	if cookie := passIn(h); cookie != "" {
+	if cookie := passIn(h); strings.HasPrefix(cookie, "botbudget_pass=") {
 		assert.Equal(s.t, identity.KindBrowser, d.Identity.Kind)
 		s.passes[d.Identity.Addr.As16()[15]-1].Store(&cookie)
 	}
@@ -151,7 +186,7 @@ func (s *soak) checkAnswer(p *probe, w *httptest.ResponseRecorder) {
 func (s *soak) checkIdentity(p *probe, id identity.Identity) {
 	assert.Equal(s.t, netip.MustParseAddr(p.addr), id.Addr)
 	if id.Source == identity.SourceAccount {
-		assert.Equal(s.t, "account:"+p.key, id.Caller)
+		assert.Equal(s.t, "account:"+p.account, id.Caller)
 	} else {
 		assert.Empty(s.t, id.Org)
 	}
@@ -165,11 +200,18 @@ func (s *soak) observe(r *http.Request, d middleware.Decision) {
 		assert.Equal(s.t, p.tag, r.Header.Get("X-Tag"))
 		s.checkIdentity(p, d.Identity)
 	})
-	for _, label := range []string{string(d.Identity.Tier), string(d.Outcome), string(d.Reason), "limit=" + d.Limit, "route=" + d.Route, fmt.Sprint("status=", d.Status)} {
+	for _, label := range []string{string(d.Identity.Tier), string(d.Outcome), string(d.Reason), "limit=" + d.Limit, "route=" + d.Route, "operation=" + d.Operation, fmt.Sprint("status=", d.Status)} {
 		s.note(label, true)
 	}
 	s.note("degraded", d.Degraded)
+	isAccount := d.Identity.Source == identity.SourceAccount
+	s.note("jwt", isAccount && strings.Contains(p.account, "@"))
+	s.note("lookup", isAccount && r.Header.Get("X-Api-Key") == "" && !strings.Contains(p.account, "@"))
+	s.note("paid-round", d.Operation == "tools/call:asks" && d.Route == "mcp-housekeeping")
 	s.note("tokens", d.Tokens > 0)
+	if isAccount {
+		s.countTokens(p.account, d.Tokens)
+	}
 	s.note("queued", d.Queued > 0)
 	s.note("mcp-failed", d.Operation != "" && d.ErrorBody)
 }
@@ -178,8 +220,16 @@ func (s *soak) observe(r *http.Request, d middleware.Decision) {
 func (s *soak) serve(w http.ResponseWriter, r *http.Request) {
 	p := probeOf(r.Context())
 	w.Header().Set("X-Tag", p.tag)
-	body, _ := io.ReadAll(r.Body)
-	assert.Equal(s.t, p.body, string(body))
+	body, err := io.ReadAll(r.Body)
+	if err == nil {
+		assert.Equal(s.t, p.body, string(body))
+	} else {
+		assert.True(s.t, strings.HasPrefix(p.body, string(body)), "part of another request's body")
+		assert.Error(s.t, r.Context().Err(), "only the caller's leaving cuts a body")
+	}
+	s.note("cut-upload", err != nil)
+	s.note("slow-upload", p.slowUpload)
+	s.note("slow-download", p.slowDownload)
 	ctx := r.Context()
 	if tool := middleware.ToolContext(context.Background(), r.Header); tool != context.Background() {
 		s.note("tool-context", true)
@@ -203,7 +253,9 @@ func (s *soak) serve(w http.ResponseWriter, r *http.Request) {
 	case p.act == 2:
 		p.hangUp()
 	case r.URL.Path == "/mcp":
-		answerCall(w, p.act)
+		answerCall(w, mcpResultOf(p), p.act)
+	case r.URL.Path == "/chat":
+		s.answerAsModel(w, r, p)
 	case r.URL.Path == "/login" && p.act%2 == 0:
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.URL.Path == "/broken":
@@ -216,9 +268,33 @@ func (s *soak) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// answerAsModel may stop in the middle of a stream.
+func (s *soak) answerAsModel(w http.ResponseWriter, r *http.Request, p *probe) {
+	if id, _ := identity.FromContext(r.Context()); id.Source == identity.SourceAccount && p.act > 8 {
+		held, _ := s.heldBy(id) // the store may be failing
+		s.note("holding", held > 0)
+	}
+	asked := httptest.NewRequest(http.MethodPost, "/chat", strings.NewReader(p.body))
+	model.Server{Words: 5, BeforeWord: func(_ *http.Request, n int) bool { return n != p.act }}.ServeHTTP(w, asked)
+}
+
+// mcpResultOf returns the result of the probe's MCP call.
+func mcpResultOf(p *probe) string {
+	final := fmt.Sprintf(`{"isError":%t,"_meta":{"botbudget/cost":2}}`, p.act%3 == 0)
+	switch p.body {
+	case soakTask:
+		return `{"task":{"taskId":"t"}}`
+	case soakPoll:
+		return `{"status":"completed","result":` + final + `}`
+	case soakFirstRound:
+		return `{"resultType":"input_required","requestState":"s"}`
+	}
+	return final
+}
+
 // answerCall answers in JSON or in a stream, plain or in gzip, and may break off.
-func answerCall(w http.ResponseWriter, act int) {
-	text := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"result":{"isError":%t,"_meta":{"botbudget/cost":2}}}`, act%3 == 0)
+func answerCall(w http.ResponseWriter, result string, act int) {
+	text := `{"jsonrpc":"2.0","id":1,"result":` + result + `}`
 	w.Header().Set("Content-Type", "application/json")
 	if act%2 == 0 {
 		w.Header().Set("Content-Type", "text/event-stream")
@@ -240,11 +316,4 @@ func answerCall(w http.ResponseWriter, act int) {
 	default:
 		_ = zip.Close()
 	}
-}
-
-type hijackable struct{ *httptest.ResponseRecorder }
-
-func (hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, _ := net.Pipe()
-	return conn, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)), nil
 }
