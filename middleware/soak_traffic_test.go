@@ -55,7 +55,7 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 	targets := []string{"/", "/scan/1", "/broken", "/app.js", "/?filter=a", "/admin/x", "/members", "/gate"}
 	addr, target := nth("198.18", caller), targets[rng.IntN(len(targets))]
 	post := func(target, contentType, body string) *http.Request { return posted(target, addr, contentType, body) }
-	switch rng.IntN(36) {
+	switch rng.IntN(38) {
 	case 0:
 		return s.signed(s.agent, target, addr)
 	case 1:
@@ -85,7 +85,7 @@ func (s *soak) traffic(rng *rand.Rand) *http.Request {
 		return post("/shop.Cart/Add", "application/grpc", "\x00\x00\x00\x00\x00")
 	case 18, 19, 20:
 		return navigation(target, addr, *cmp.Or(s.passes[caller].Load(), new("")))
-	case 21:
+	case 21, 34, 35:
 		return request("GET", "/", "198.51.100.9", "X-Stainless-Retry-Count", "1")
 	case 22:
 		return post("/chat", "application/json", `{"prompt":"hello","max_tokens":40}`)
