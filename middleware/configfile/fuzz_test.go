@@ -11,7 +11,7 @@ import (
 
 // The rewriting of loose spellings changes no text that is in quotes, in any place that it may stand.
 func FuzzQuotedTextIsKept(f *testing.F) {
-	for _, text := range []string{`{a:b}#c`, `it's "x", [y]: &z *z`, `\ud83d\ude00 😀`, "%YAML 1.2", "- |"} {
+	for _, text := range []string{`{a:b}#c`, `it's "x", [y]: &z *z`, `\ud83d\ude00 😀`, "%YAML 1.2", "- |", ": "} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

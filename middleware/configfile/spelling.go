@@ -161,7 +161,9 @@ func (s *speller) plainInBrackets() string {
 	inBraces := s.brackets[len(s.brackets)-1] == '{'
 	keyIsDue := inBraces && (s.previous == '{' || s.previous == ',')
 	colon := strings.IndexByte(s.rest[:n], ':')
-	if keyIsDue && colon > 0 && s.rest[n] != ':' {
+	quoteFollows := s.rest[colon+1] == '"' || s.rest[colon+1] == '\''
+	laterColonEndsKey := s.rest[n] == ':' && !quoteFollows
+	if keyIsDue && colon > 0 && !laterColonEndsKey {
 		return s.take(colon) + s.indicator() + " "
 	}
 	s.previous = 0
