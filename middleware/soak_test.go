@@ -123,7 +123,6 @@ func (s *soak) run() []middleware.Statement {
 // runRound is one day's traffic.
 func (s *soak) runRound(round int) {
 	s.clock.Step(24*time.Hour - s.clock.Now().Sub(s.clock.Now().Truncate(24*time.Hour)))
-	s.awaitStore()
 	clear(s.tokens)
 	failures := s.m.Health().StoreFailures
 	require.NoError(s.t, s.m.Reload(s.policy(round, fixedSlots, nil)))
@@ -142,11 +141,12 @@ func (s *soak) runRound(round int) {
 	s.kept = nil
 	s.assertIdle()
 
+	s.awaitStore()
+	require.NoError(s.t, s.m.Reload(s.policy(round, fixedSlots, nil)))
+	s.assertBills()
 	// What was on its way to a store that failed may be held until its lease ends.
 	if s.m.Health().StoreFailures == failures {
-		require.NoError(s.t, s.m.Reload(s.policy(round, fixedSlots, nil)))
 		s.assertNothingIsHeld()
-		s.assertBills()
 	}
 }
 
@@ -188,7 +188,8 @@ func (s *soak) dawdle(wg *sync.WaitGroup, round int) {
 	}
 }
 
-// awaitStore waits until the store answers again.
+// awaitStore waits until the store answers again. Asking for statements also sends it what it has
+// missed, which would otherwise be billed to the next day.
 func (s *soak) awaitStore() {
 	require.Eventually(s.t, func() bool {
 		_, err := s.m.Statements(s.t.Context())
