@@ -27,21 +27,25 @@ func flat(t *testing.T, patterns ...string) (texts map[string]string) {
 	return texts
 }
 
-func TestFrameworksPageShowsTheTestedCode(t *testing.T) {
+func TestEachAdapterIsLinkedAndShowsItsTestedUse(t *testing.T) {
 	const path = "../docs/frameworks.md"
 	page := flat(t, path)[path]
+	indented := regexp.MustCompile(`(?m)^//\t(.+)$`)
 
-	var tested strings.Builder
-	for name, source := range flat(t, "*.go", "*budget/*.go", "../middleware/example_admit_test.go") {
-		tested.WriteString(source)
-		if filepath.Dir(name) != "." && !strings.HasSuffix(name, "_test.go") {
-			_, code, _ := strings.Cut(source, " ) ") // what follows the imports
-			assert.True(t, code != "" && strings.Contains(page, code), "the page does not show all of %s", name)
+	for name := range flat(t, "*budget/*.go") {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
 		}
-	}
-	snippets := regexp.MustCompile("```go (.*?) ```").FindAllStringSubmatch(page, -1)
-	require.NotEmpty(t, snippets)
-	for _, snippet := range snippets {
-		assert.True(t, strings.Contains(tested.String(), snippet[1]), "no tested file has the snippet %.80q", snippet[1])
+		assert.Contains(t, page, "(../integration/"+filepath.ToSlash(name)+")")
+
+		source, err := os.ReadFile(name)
+		require.NoError(t, err)
+		var use []string
+		for _, line := range indented.FindAllStringSubmatch(string(source), -1) {
+			use = append(use, strings.Fields(line[1])...)
+		}
+		require.NotEmpty(t, use, "%s does not show its use", name)
+		test := strings.TrimSuffix(name, ".go") + "_test.go"
+		assert.Contains(t, flat(t, test)[test], strings.Join(use, " "))
 	}
 }

@@ -35,9 +35,23 @@
 // bucket and its block to the request's time, and it refills from there. Memory
 // follows the monotonic reading of a time that has one, which is never set back.
 //
-// A store may also be a [PeriodStore], a [HoldStore], a [BillingStore], a [Resetter], a
-// [BlockList] or a [BlockNamer]. Memory and packages filestore and redisstore are all of them.
-//
 // The arithmetic is in whole tokens and microseconds with the remainder carried,
 // so it does not drift and all stores reach the same decisions.
+//
+// # Optional interfaces
+//
+// Store will never gain a method. A store may add any of these, as Memory and packages
+// filestore and redisstore all do. Without one, the middleware does as follows:
+//
+//   - [PeriodStore]: a policy with a calendar quota is an error.
+//   - [HoldStore]: an estimate is charged and then corrected, and stays spent if the process dies.
+//   - [BillingStore]: months begin on the first, debt is one quota at most, a policy with
+//     NotifyAt is an error, and Statements fails with [errors.ErrUnsupported].
+//   - [Resetter], [BlockList]: resetting or blocking a caller fails in the same way.
+//   - [BlockNamer]: blocked callers are listed by hash.
+//   - [SecretStore]: the policy needs a secret of its own for passes.
+//
+// One call holds at most 32 buckets. A request with more takes several, and is refunded if any
+// of them refuses or fails. After an error, a panic or a missed deadline, the middleware's
+// fallback decides the request. A cost is settled in the store that reserved it, or not at all.
 package limiter

@@ -111,7 +111,8 @@ type Config struct {
 	// XHeaders adds X-RateLimit-Limit, -Remaining and -Reset. This reset is a
 	// Unix time, as most clients of these fields expect.
 	XHeaders bool
-	// CORS says which web pages may read a refusal.
+	// CORS says which web pages may read a refusal. A browser hides a refused preflight, so one
+	// gets consent if the handler consented to the same in the last hour.
 	CORS CORS
 	// SignupURL is where a refused caller's user can get an account.
 	SignupURL string

@@ -48,12 +48,24 @@ type Tier struct {
 //	Window   time.Duration // whole seconds, up to limiter.MaxWindow
 //	Resets   Period        // in place of Window; the Store must be a limiter.PeriodStore
 //	Per      Per           // who shares the bucket; empty means PerCaller
-//	By       []string      // "addr", "org", or "header:", "query:", "cookie:", "form:" or "json:" and a name
+//	By       []string      // "addr", "org", "request", or "header:", "query:", "cookie:", "form:" or "json:" and a name
 //	ByFunc   func(*http.Request, identity.Identity) string // one more value for By, or ""
 //	Unit     Unit          // what is counted; empty means UnitCost
 //	Statuses []int         // more answers for UnitFailures to count
 //	Block    time.Duration // how long a caller that crossed the limit is refused
 //	NotifyAt []float64     // shares of a calendar quota, such as 0.8, at which an Event is sent
+//
+// By has up to four parts, and a part up to eight names with "|" between them. Names match in any
+// case and as NAME[], and each distinct value is charged. A value is trimmed, case-folded and
+// normalised (NFKC), unless it is the caller's own account ID or Org. "request" reads a body's
+// length and 64 KiB of it. For a field, the body is read whatever its Content-Type, and one in a
+// coding other than gzip, or a charset such as UTF-16, is refused. A visitor that lacks the value is
+// keyed on the address that its pass was issued to.
+//
+// A cost above 1 is held until the request ends, unless it is under 1% of a Window that has no
+// Block and refills within 5s. A real cost above what is left puts the caller's own buckets and an
+// issuer's in debt, and other shared buckets stop at empty. RateLimit fields count what other
+// requests hold as left, and call a guard's limit "guard/limit" if another has its name.
 type Limit = limits.Limit
 
 // A Per says who shares one bucket of a [Limit].
@@ -63,7 +75,9 @@ const (
 	// PerCaller gives each caller a bucket.
 	PerCaller = limits.PerCaller
 	// PerDomain is shared by unlisted signers under one registrable domain, and
-	// again by those at one client address.
+	// again by those at one client address. Only ICANN suffixes count, so all signers
+	// under workers.dev share one. On a route with limits of its own, which may count in rows
+	// or bytes, the default PerDomain and PerNetwork limits count requests.
 	PerDomain = limits.PerDomain
 	// PerPrefix is shared by the anonymous callers in one IPv6 /48.
 	PerPrefix = limits.PerPrefix

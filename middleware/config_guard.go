@@ -61,9 +61,11 @@ const (
 //
 // In a glob, "*" stands for any text within a segment and "**" for any text. A
 // path's segments lie between slashes, and a host's between dots. Other texts are
-// one segment.
+// one segment. A glob may be 500 bytes long, and Not may nest 8 deep. Func is asked last. It must
+// be quick, and must not read the body.
 //
 // Servers can read one request in several ways, as when a path has another letter
 // case or a parameter is repeated. A limit, a cost or a denial applies if the
-// condition holds for any reading, and an exemption only if it holds for all.
+// condition holds for any reading, and an exemption only if it holds for all. Some servers stop
+// reading a query after 1,000 parameters, so a later one cannot exempt.
 type Condition = when.Spec

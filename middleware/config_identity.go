@@ -52,8 +52,9 @@ type Networks struct {
 	Ranges []NetworkRanges
 }
 
-// NetworkRanges is one hosting network's list of addresses, in the format of
-// AWS or Google Cloud, or one prefix a line. It is read again twice a day.
+// NetworkRanges is one hosting network's list of addresses, in the JSON of AWS, Google
+// Cloud, Azure, Oracle, Cloudflare or Fastly, as a geofeed or a JSON array, or with one prefix a
+// line. It is read again twice a day.
 type NetworkRanges struct {
 	_ [0]func()
 
@@ -119,7 +120,8 @@ type Accounts struct {
 }
 
 // A JWTIssuer signs tokens with a public-key algorithm. The account's ID is a token's "sub",
-// "@", and the Issuer without "https://".
+// "@", and the Issuer without "https://". A token's "nbf" may be a minute ahead. Keys are cached as
+// their Cache-Control says, for a minute to a day, and a new key is fetched at most once in 5s.
 //
 //	Issuer, Audience    string // what "iss" must be, and "aud" must have
 //	JWKSURL             string // where its keys are
@@ -127,7 +129,9 @@ type Accounts struct {
 type JWTIssuer = users.Issuer
 
 // An AccountLookup asks the application by a GET that carries only the request's credential.
-// A 2xx means an account. 401, 403, 404 and a redirect mean nobody.
+// A 2xx means an account. 401, 403, 404 and a redirect mean nobody, and that credential is tried again
+// after 10s. Requests with one credential share a look-up, which has 5s in all. A credential has
+// one to eight parts.
 //
 //	URL              string
 //	Headers, Cookies []string      // what the credential consists of

@@ -16,6 +16,11 @@ import (
 // paths. One that takes a built-in's name replaces it. "assets" lifts only built-in limits,
 // the tier limits of anonymous callers and visitors, and their guards that name no path.
 //
+// A request in one of those three that is answered with a page or data is charged as a page
+// afterwards. After three such from one endpoint, the caller pays up front there, and is refunded
+// for a real asset. After 20, or its smallest quota, it does so everywhere. 65,536 such counts are
+// kept, each until the page's limits have refilled and for at least ten minutes.
+//
 // With Config.MCPPaths, "mcp-housekeeping" takes the requests that keep a session
 // going, so that a spent budget never strands one. It gives an anonymous caller or a
 // visitor the same 600 and 20,000, and others ten times that. A Route wins over it only if its When
@@ -28,7 +33,8 @@ type Route struct {
 	// Match holds [net/http.ServeMux] patterns; among all routes the most
 	// specific wins. They match the cleaned path, with or without a trailing
 	// slash. A request that some server would read as another path, say in another
-	// letter case, is held to the routes of both.
+	// letter case, is held to the routes of both. So //v1/scan, /v1/./scan, /x/../v1/scan,
+	// /v1;a=1/scan, /v1\scan, /v1/scan., /v1/%2573can and /v1/scan.json are also /v1/scan.
 	Match []string
 	// When selects requests by more than their path. Routes that have it are tried
 	// first, in order, and need no Match; if one has both, both must hold. A route that

@@ -18,6 +18,36 @@
 //   - keyid and nonce: 256 bytes each. An agent's URL: 512 bytes.
 //   - One JWK: 16 KiB. RSA keys: 2048 to 4096 bits.
 //   - A body under a covered Content-Digest: 1 MiB, arriving within 2 s.
+//   - Tables that speed up busy Ed25519 keys: 32 of 41 KB for each Verifier. A key earns
+//     one by 256 signatures in a minute, and gives way after 2 minutes without that.
+//
+// # Forms that are accepted
+//
+// A signature needs tag="web-bot-auth", created, expires and keyid. It must cover
+// Signature-Agent and either @authority or @target-uri. Signers in production follow
+// several revisions, so a Verifier takes more than [Draft] describes:
+//
+//   - Signature-Agent as a Dictionary (sig1="https://bot.example"), as the older String
+//     ("https://bot.example"), or unquoted. All are the same identity, also with
+//     ;type=directory or ;type=jwks_uri, and whatever the covered member's key.
+//   - A bare origin, for its [WellKnownPath]. The draft would fetch the home page.
+//   - Base64 without its padding, and an empty @path for "/".
+//   - A JWK whose alg is EdDSA, Ed25519 or a name of RFC 9421, or whose nbf or exp is in
+//     milliseconds.
+//
+// These are not, and have this outcome and reason:
+//
+//	no Signature-Agent                           unverified, no-agent
+//	any other parameter, such as ;type=cimd      unverified, bad-agent
+//	base64 in the URL alphabet                   invalid, malformed
+//	HMAC                                         invalid, bad-algorithm
+//	a key printed in RFC 9421, 8037 or 7517      invalid, test-key
+//
+// An Ed25519 key must be canonically encoded, and not of small order.
+//
+// A Signer sends the String form, the only one that Cloudflare documents, unless
+// [SignerConfig.Dictionary] is set. Cloudflare's npm package web-bot-auth 0.1.3 rejects
+// the Dictionary, because it ignores a component's key parameter.
 package signature
 
 import "time"

@@ -13,7 +13,7 @@ type callerCommand struct {
 	Action operator.Action `arg:"" enum:"show,reset,block,unblock,list" help:"One of show, reset, block and unblock, or list for the blocks."`
 	Caller string          `arg:"" optional:"" help:"An address, an account's ID, account:ID, signer:URL, crawler:NAME or org:NAME."`
 	Admin  string          `required:"" placeholder:"URL" help:"The proxy's admin address, or unix:PATH. The token is read from BOTBUDGET_ADMIN_TOKEN."`
-	For    string          `placeholder:"DUR" help:"How long a block lasts, such as 90m, 1h or 7d. Required for block."`
+	For    string          `placeholder:"DUR" help:"How long a block lasts, from 1s to 366d, such as 90m, 1h or 7d. Required for block."`
 	JSON   bool            `help:"Print the report as JSON."`
 }
 

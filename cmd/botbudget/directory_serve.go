@@ -21,7 +21,7 @@ type directoryCommand struct {
 }
 
 type directoryServeCommand struct {
-	Key     []string      `required:"" placeholder:"FILE" sep:"none" help:"A private key, as a JWK or PEM. Repeat it to publish old and new keys together."`
+	Key     []string      `required:"" placeholder:"FILE" sep:"none" help:"A private key, as a JWK or PEM. Repeat it to publish old and new keys together, up to 32."`
 	Listen  string        `required:"" placeholder:"ADDR" help:"The address to listen on, such as :8080."`
 	Host    []string      `placeholder:"HOST" help:"The public host, with its port unless 443, to sign responses for. May be repeated. The default is any."`
 	MaxAge  time.Duration `placeholder:"DUR" default:"1h" help:"How long verifiers may cache the keys, from 1s to 24h (default ${default})."`

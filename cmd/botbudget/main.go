@@ -1,6 +1,3 @@
-// Command botbudget makes and checks Web Bot Auth signatures, and puts the
-// middleware in front of a service written in any language. Run it with --help
-// for details.
 package main
 
 import (
@@ -74,7 +71,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	helped := false
 	parser := kong.Must(&commands{},
 		kong.Name("botbudget"),
-		kong.Description("Learn who is calling, and hold each caller to a budget."),
+		kong.Description(overview),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),

@@ -23,7 +23,7 @@ const (
 
 type probeCommand struct {
 	URL    string        `arg:"" help:"A URL of your own service that answers GET with 200."`
-	Max    int           `default:"1000" help:"The most requests to send, up to 10000."`
+	Max    int           `default:"1000" help:"The most requests to send, up to 10000 (default ${default})."`
 	Header []string      `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header field to send, such as an API key."`
 	Quota  int64         `help:"With --window, a limit to test in place of the advertised one."`
 	Window time.Duration `help:"The window of --quota, such as 1m."`

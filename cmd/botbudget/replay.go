@@ -25,7 +25,7 @@ type replayCommand struct {
 	HTML    string        `placeholder:"FILE" help:"Also write the report, with charts, to one HTML file."`
 	Suggest string        `placeholder:"FILE" help:"Try changes on the whole log, and write the policy with them applied."`
 	Robots  string        `placeholder:"FILE" help:"A robots.txt, to list the bots that ignored it."`
-	Window  time.Duration `default:"5m" help:"How far out of time order lines may be."`
+	Window  time.Duration `default:"5m" help:"How far out of time order lines may be (default ${default}). A later line gets the time of the one before it."`
 	Logs    []string      `arg:"" optional:"" name:"log" help:"Access or decision logs, plain, gzip or zstd. None, or -, is standard input."`
 }
 

@@ -14,7 +14,7 @@ type signCommand struct {
 	Key        string        `required:"" placeholder:"FILE" help:"The private key, as a JWK or PEM."`
 	Agent      string        `required:"" placeholder:"URL" help:"The https origin that publishes the key, or the URL of its directory."`
 	Dictionary bool          `help:"Write Signature-Agent in the draft's Dictionary form, which Cloudflare does not document."`
-	Lifetime   time.Duration `placeholder:"DUR" default:"1m" help:"How long the signature is valid (default ${default})."`
+	Lifetime   time.Duration `placeholder:"DUR" default:"1m" help:"How long the signature is valid, from 1s (default ${default})."`
 	Target     string        `arg:"" help:"The URL to be requested. Nothing is sent to it."`
 }
 

@@ -12,7 +12,7 @@ import (
 
 type verifyCommand struct {
 	At               *int64        `placeholder:"UNIX" help:"Check as at this Unix time, in seconds, instead of now."`
-	Keys             []string      `placeholder:"URL=FILE" sep:"none" help:"Take FILE as the key directory served at URL, and fetch nothing. May be repeated."`
+	Keys             []string      `placeholder:"URL=FILE" sep:"none" help:"Take FILE as the key directory served at URL, and fetch nothing. May be repeated. The last = separates the two."`
 	MaxLifetime      time.Duration `placeholder:"DUR" default:"24h" help:"Longest span from created to expires (default ${default})."`
 	InsecureTestKeys bool          `help:"Accept the keys published in RFCs, which anyone can sign with."`
 	File             string        `arg:"" optional:"" help:"One raw HTTP/1.1 request. Without it, or with -, standard input."`

@@ -1,6 +1,9 @@
 // Command verifier is an endpoint for the authors of signers. It answers any
 // request with the verdict on its Web Bot Auth signature, and the signature base
 // to compare with their own.
+//
+// The status is 200 if the signature is verified, 400 if it is malformed or incomplete, and
+// 401 if it is absent, wrong, expired, or by a key that cannot be found.
 package main
 
 import (

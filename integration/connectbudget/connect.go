@@ -1,5 +1,18 @@
 // Package connectbudget holds the callers of Connect handlers to their budgets,
 // in the Connect, gRPC and gRPC-Web protocols.
+//
+// Copy this file into your project, and pass these options to each generated New...Handler:
+//
+//	options := connect.WithHandlerOptions(
+//		connect.WithRecover(recovered),
+//		connect.WithInterceptors(connectbudget.Interceptor(m)),
+//	)
+//
+// A call is a POST to /package.Service/Method, so a route can match and price it. A stream is one
+// request, settled when it ends, and holds its slot until then, so exempt long ones. An error counts
+// as the HTTP status of its code, so NOT_FOUND and UNAUTHENTICATED are no failures. Messages are not
+// compared, so a call is a repeat only by its Idempotency-Key. A message that cannot be decoded,
+// and a call to an unknown method, are not metered, so keep a limit on the size of messages.
 package connectbudget
 
 import (

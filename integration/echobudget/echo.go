@@ -1,4 +1,11 @@
 // Package echobudget holds the callers of echo routes to their budgets.
+//
+// Copy this file into your project, and put your panic recovery before it:
+//
+//	e.Use(echobudget.Middleware(m))
+//
+// A returned error counts with the status that it carries, as an echo.HTTPError does, and otherwise as
+// a 500. The status that a custom HTTPErrorHandler gives it later is not seen.
 package echobudget
 
 import (

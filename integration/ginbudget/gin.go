@@ -1,4 +1,11 @@
 // Package ginbudget holds the callers of gin routes to their budgets.
+//
+// Copy this file into your project, and put your panic recovery before it:
+//
+//	router.Use(ginbudget.Middleware(m))
+//
+// In a handler, pass c.Request.Context() to ReportCost, not c. An error that is left in c.Errors with
+// no answer counts as a 500. If your error middleware gives it another status, register that after this.
 package ginbudget
 
 import (

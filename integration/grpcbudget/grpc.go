@@ -1,4 +1,20 @@
 // Package grpcbudget holds the callers of a grpc-go server to their budgets.
+//
+// Copy this file into your project, and put your panic recovery before it:
+//
+//	server := grpc.NewServer(
+//		grpc.ChainUnaryInterceptor(recoverUnary, grpcbudget.Unary(m)),
+//		grpc.ChainStreamInterceptor(recoverStream, grpcbudget.Stream(m)),
+//	)
+//
+// The RateLimit fields arrive in the trailer. A client whose retry policy lists RESOURCE_EXHAUSTED
+// waits out the pushback.
+//
+// A call is a POST to /package.Service/Method, so a route can match and price it. A stream is one
+// request, settled when it ends, and holds its slot until then, so exempt long ones. An error counts
+// as the HTTP status of its code, so NOT_FOUND and UNAUTHENTICATED are no failures. Messages are not
+// compared, so a call is a repeat only by its Idempotency-Key. A message that cannot be decoded,
+// and a call to an unknown method, are not metered, so keep a limit on the size of messages.
 package grpcbudget
 
 import (

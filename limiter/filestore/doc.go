@@ -8,7 +8,7 @@
 //
 //   - A payer's daily and monthly buckets, its windows of an hour or more, its debts and its
 //     blocks. So are the daily and monthly buckets that a whole tier or network shares.
-//   - The block list.
+//   - The block list, and the secrets of [Store.Secret].
 //   - Up to 10,000 blocks and debts of other owners, and up to 10,000 of their daily and
 //     monthly buckets. Past that, new ones are kept only in memory until older ones end,
 //     so a swarm cannot make the file grow.
@@ -18,7 +18,8 @@
 // # Layout
 //
 // The file is a bbolt database with two buckets. In "botbudget", the key "format" has the
-// value "1". In "records", a key is 16 bytes of the SHA-256 of an owner, 7 of that of a
+// value "1", and "secret:" with a name has that secret, unencrypted. In "records",
+// a key is 16 bytes of the SHA-256 of an owner, 7 of that of a
 // bucket's name, and a byte: 0 for the bucket, 1 for its block, or 2 for the owner's place
 // on the block list. A value is:
 //

@@ -23,6 +23,9 @@
 //	sentinel_username  the user for the Sentinels; USER and PASSWORD are for the master
 //	sentinel_password  the password for the Sentinels
 //
+// A server that a Cluster or a Sentinel announces needs a certificate for its announced
+// address, or for a host in the URL. Errors never quote the URL.
+//
 // # Cluster
 //
 // Outside Cluster, a request is charged atomically. On Cluster each owner has its
@@ -31,7 +34,7 @@
 // and start a block, for want of tokens that are about to come back. An
 // adjustment that fails for one owner still applies to the rest.
 //
-// A single endpoint that refuses keys of different slots is treated in the same
+// A single endpoint that refuses keys of different slots, with CROSSSLOT, is treated in the same
 // way from its first refusal. A prefix with a hash tag, such as "{budgets}:",
 // puts every key in one slot, where requests are atomic and share runs again.
 //
@@ -87,6 +90,13 @@
 // begins with "bb:mark:" blocks nobody. It lasts 367 days, and shows that the list is whole. Each blocked
 // owner's name is in a string key of its own, which expires with the block: the
 // prefix, "blocked:v1:", and the BlockID in base64url. A block holds without it.
+//
+// If Redis loses the list, running replicas put their copy back. Each asks every second whether
+// it has changed, which without the right to getrange makes Redis copy it.
+//
+// Commit ce295d9 kept an organisation under its case-folded name. Such a name belongs to the
+// first spelling that uses it, which one more owner's key records for one to two years after
+// its last use. Other spellings have buckets and blocks of their own.
 //
 // Each secret is a string key that never expires: the prefix, "secret:v1:" and its name.
 package redisstore

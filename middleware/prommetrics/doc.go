@@ -10,4 +10,9 @@
 //
 // The repository's docs/metrics.md lists the metrics, and deploy/prometheus has
 // recording and alerting rules for them.
+//
+// A series whose labels can be listed from the policy starts at zero, also after a reload. The
+// others, such as refusals_total, appear with their first event. A removed route keeps its series
+// until the process ends. Past [Config.MaxRoutes], routes share "(other)", whose enforcing is 1
+// only if all of them enforce. MCP's notifications share the operation "notifications/*".
 package prommetrics

@@ -257,12 +257,13 @@ func (s *site) failsOpen(t *testing.T) {
 	assert.EqualValues(t, 2, s.served.Load())
 }
 
-func TestTheManualQuotesTheTestedFiles(t *testing.T) {
+func TestTheManualShowsTheTestedFiles(t *testing.T) {
 	manual, err := os.ReadFile(filepath.Join(root, "docs", "forward-auth.md"))
 	require.NoError(t, err)
-	for _, name := range []string{"nginx/site.conf", "caddy/Caddyfile", "traefik/traefik.yml", "traefik/dynamic.yml"} {
-		text, err := os.ReadFile(filepath.Join(root, "deploy", name))
-		require.NoError(t, err)
-		assert.Contains(t, string(manual), string(text), name)
+	site, err := os.ReadFile(filepath.Join(root, "deploy", "nginx", "site.conf"))
+	require.NoError(t, err)
+	assert.Contains(t, string(manual), string(site))
+	for _, name := range []string{"caddy/Caddyfile", "traefik/traefik.yml", "traefik/dynamic.yml"} {
+		assert.Contains(t, string(manual), "(../deploy/"+name+")")
 	}
 }
