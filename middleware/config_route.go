@@ -19,7 +19,9 @@ import (
 // A request in one of those three that is answered with a page or data is charged as a page
 // afterwards. After three such from one endpoint, the caller pays up front there, and is refunded
 // for a real asset. After 20, or its smallest quota, it does so everywhere. 65,536 such counts are
-// kept, each until the page's limits have refilled and for at least ten minutes.
+// kept, each until the page's limits have refilled and for at least ten minutes. Plain text passes
+// for an asset, as do XML for .svg or .mpd, compressed JSON for .map, and a preflight's answer of up
+// to 1 KiB with Access-Control-Allow-Methods or -Headers.
 //
 // With Config.MCPPaths, "mcp-housekeeping" takes the requests that keep a session
 // going, so that a spent budget never strands one. It gives an anonymous caller or a

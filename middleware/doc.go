@@ -40,10 +40,8 @@
 // # MCP
 //
 // A request is refused as ambiguous unless id, method, params, name and taskId each come once at
-// most and in that spelling, so that nobody pays for one tool and runs another. After an answer of
-// input_required, the next round is free for an hour, on any replica, if it has the same caller,
-// operation and arguments. A call that is answered 401 or 402, or redirected from /mcp/ to /mcp,
-// becomes housekeeping.
+// most and in that spelling, so that nobody pays for one tool and runs another. An answer of
+// input_required is noted in the store for up to an hour, so that any replica may get the next round.
 //
 // # A store outside the process
 //

@@ -30,7 +30,7 @@
 //   - Signature-Agent as a Dictionary (sig1="https://bot.example"), as the older String
 //     ("https://bot.example"), or unquoted. All are the same identity, also with
 //     ;type=directory or ;type=jwks_uri, and whatever the covered member's key.
-//   - A bare origin, for its [WellKnownPath]. The draft would fetch the home page.
+//   - A bare origin, for its [WellKnownPath]. Read literally, the draft would fetch the home page.
 //   - Base64 without its padding, and an empty @path for "/".
 //   - A JWK whose alg is EdDSA, Ed25519 or a name of RFC 9421, or whose nbf or exp is in
 //     milliseconds.

@@ -82,12 +82,8 @@
 //	           minute, and under half fail
 //	a program  anything else
 //
-// A swarm is 1,000 or more addresses that are too brief to tell, and twice as many as look like people.
-//
-// Guards are sought for a login with 20 POSTs, a path with 100 that nearly all get 401 or 403, a section
-// of 50 pages that take a fifth of all time, and a crawler with 10 requests that --robots disallows. Up
-// to three of each kind are replayed, and one is kept if it refuses 10 more requests and no more of
-// people's. Without --suggest, they are tried on the busiest stretch of 20,000 requests.
+// Up to three guards of each kind are replayed, and one is kept if it refuses 10 more requests and no more
+// of people's. Without --suggest, they are tried on the busiest stretch of 20,000 requests.
 //
 // A tier's suggested limit needs 30 callers, and is twice their 99th percentile because a burst can
 // straddle two windows. It is withheld in a swarm, and if it would refuse people or let abuse through.
