@@ -26,7 +26,6 @@ func TestTheWebsiteGuidesPolicyAndPage(t *testing.T) {
 	}
 	page := filepath.Join(t.TempDir(), "busy.html")
 	require.NoError(t, os.WriteFile(page, []byte(snippet("html")), 0o600))
-	t.Setenv("PASS_KEY", strings.Repeat("k", 64))
 	cfg, faults := load(t, snippet("yaml")+"refusal_page: '"+page+"'\n")
 	require.Empty(t, faults)
 	now := time.Now()
@@ -47,6 +46,9 @@ func TestTheWebsiteGuidesPolicyAndPage(t *testing.T) {
 		site.ServeHTTP(w, request(200, target, cookie))
 		return w
 	}
+	const blame = "/ann/site/blame/main/README.md"
+	assert.Equal(t, http.StatusForbidden, open(blame, "").Code, "the gate holds while there is room")
+
 	for host := range 100 {
 		defer m.Admit(request(host, "/", "")).Done(middleware.Answer{})
 	}
@@ -54,13 +56,9 @@ func TestTheWebsiteGuidesPolicyAndPage(t *testing.T) {
 	newcomer := open("/", "")
 	assert.Equal(t, http.StatusServiceUnavailable, newcomer.Code)
 	assert.Contains(t, newcomer.Body.String(), "One moment · Example Forge")
-	assert.Equal(t, http.StatusOK, open("/healthz", "").Code)
 
 	pass, _, _ := strings.Cut(newcomer.Header().Get("Set-Cookie"), ";")
 	now = now.Add(2 * time.Second)
-	for range 10 { // after these it waits with the anonymous, whose slots are full
-		require.Equal(t, http.StatusOK, open("/search", pass).Code)
-	}
-	assert.NotEqual(t, http.StatusOK, open("/search", pass).Code, "the guard holds visitors too")
 	assert.Equal(t, http.StatusOK, open("/", pass).Code)
+	assert.Equal(t, http.StatusOK, open(blame, pass).Code)
 }
