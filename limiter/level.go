@@ -73,9 +73,9 @@ func (l *level) advance(lim *limit, now int64) {
 }
 
 func (l *level) refund(tokens int64) {
-	l.spent -= tokens
-	if l.spent <= 0 {
-		l.spent, l.carry = 0, 0
+	l.spent = max(l.spent-tokens, 0)
+	if l.spent == 0 && !l.isMarked() { // a period's mark says which period its statement is of
+		l.carry = 0
 	}
 }
 

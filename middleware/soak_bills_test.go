@@ -70,7 +70,7 @@ func (s *soak) assertBills() {
 		if statement.Limit == "tokens" && statement.Current.Spent > 0 {
 			billed[statement.ID] = statement.Current.Spent
 		}
-		if statement.Limit == "month" && statement.Current.Spent > 0 && hasBillingDay {
+		if statement.Limit == "month" && hasBillingDay {
 			assert.Equal(s.t, soakUserOf(n).BillingDay, statement.Current.Until.Day(), "%+v", statement)
 			s.note("billing-day", statement.Previous.Spent > 0)
 		}
@@ -85,12 +85,10 @@ func statementsOf(g *rig) []middleware.Statement {
 	return statements
 }
 
-// spendsOf lists those who have spent in this period, without what a statement takes from the policy.
+// spendsOf leaves out what a statement takes from the policy.
 func spendsOf(statements []middleware.Statement) (lines []string) {
 	for _, s := range statements {
-		if s.Current.Spent > 0 {
-			lines = append(lines, fmt.Sprintln(s.Kind, s.ID, s.Limit, s.Quota, s.Current, s.Previous))
-		}
+		lines = append(lines, fmt.Sprintln(s.Kind, s.ID, s.Limit, s.Quota, s.Current, s.Previous))
 	}
 	return lines
 }

@@ -2,6 +2,7 @@ package limitertest
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/botbudget/botbudget/limiter"
@@ -30,6 +31,7 @@ func billingRules() []rule {
 			c.refuses(b)
 		}},
 		{"Statements", "a statement has this period's spend and the last one's, and no holds", statements},
+		{"StatementsOfAnIdlePayer", "the last period's spend outlasts a read, a refund and the payer's other buckets", idlePayer},
 	}
 }
 
@@ -127,4 +129,24 @@ func statements(c *trial) {
 	c.states(none, none)
 	c.adjusts(b)
 	c.states(limiter.Spend{From: c.date(4, 1), Until: c.date(5, 1), Spent: 1}, none)
+}
+
+func idlePayer(c *trial) {
+	b := c.billed(6)
+	c.now = c.date(1, 6)
+	c.admits(costing(4, b))
+	january := limiter.Spend{From: c.date(1, 6), Until: c.date(2, 6), Spent: 4}
+	february := limiter.Spend{From: c.date(2, 6), Until: c.date(3, 6)}
+
+	c.now = c.date(2, 7)
+	c.adjusts(costing(0, b))
+	c.states(february, january)
+	c.admits(costing(1, b))
+	c.adjusts(costing(-1, b))
+	c.states(february, january)
+	for n := range 20 {
+		c.admits(limiter.Bucket{Owner: b.Owner, Name: strconv.Itoa(n), Quota: 1, Window: time.Hour, Cost: 1})
+	}
+	c.now = c.date(3, 5)
+	c.states(february, january)
 }

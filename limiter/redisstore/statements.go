@@ -140,12 +140,13 @@ func (l *listing) cycleOf(r record) calendar.Cycle {
 func (l *listing) statement(value []byte, now int64) limiter.Statement {
 	id := nameID(l.name)
 	var beforeLast calendar.Span
-	if r, found := findRecord(value, id+2); found {
-		beforeLast = l.cycleOf(r).After(calendar.Span{Until: r.blockedUntil}, r.at, r.spent)
+	earlier, found := findRecord(value, id+2)
+	if found {
+		beforeLast = l.cycleOf(earlier).After(calendar.Span{Until: earlier.blockedUntil}, earlier.at, earlier.spent)
 	}
 	r, found := findRecord(value, id)
-	if !found {
-		r.at = now
+	if !found { // it was tidied away with nothing spent, so the earlier one has the billing day
+		r = record{at: now, carry: earlier.carry}
 	}
 	cycle := l.cycleOf(r)
 	current, previous := cycle.AsOf(now, cycle.After(beforeLast, r.at, r.spent), beforeLast)
