@@ -128,10 +128,13 @@ func (m *Memory) BlockNames(_ context.Context, ids []BlockID) (map[BlockID]strin
 	return names, nil
 }
 
+// HasBlocks is false only if [Memory.BlockedFor] is 0 for every owner. It takes no lock.
+func (m *Memory) HasBlocks() bool { return m.blocks.latest.Load() != 0 }
+
 // BlockedFor returns the time left of the block that [Memory.SetBlock] put on
 // owner, or 0. It takes no lock.
 func (m *Memory) BlockedFor(owner string, now time.Time) time.Duration {
-	if m.blocks.latest.Load() == 0 {
+	if !m.HasBlocks() {
 		return 0
 	}
 	return m.blocks.left(owner, m.micros(now))

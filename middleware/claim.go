@@ -31,6 +31,7 @@ func (p *policy) claim(
 	}
 	claim.Cost = on.rule.class.estimateOf(req)
 	claim.Tokens = p.estimateTokens(req, on)
+	claim.Spare = len(s.applied)
 
 	var why *refusal.Refusal
 	add := func(plan *limits.Plan, guard string, terms budget.Terms) {

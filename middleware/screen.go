@@ -92,10 +92,13 @@ func refuseUnread(call *mcp.Call, trial bool) *refusal.Refusal {
 
 // blockedFor returns how long the operator's blocks keep a caller out.
 func (m *Middleware) blockedFor(caller *identify.Caller, now time.Time, inherits keyed.Inherits) time.Duration {
+	blocks := m.meter.Ledger
+	if !blocks.HasBlocks() {
+		return 0
+	}
 	if isOrg(&caller.Identity) {
 		return m.orgBlockedFor(caller.Org, now, inherits)
 	}
-	blocks := m.meter.Ledger
 	wait := blocks.BlockedFor(caller.Caller, now)
 	if caller.Org != "" {
 		wait = max(wait, m.orgBlockedFor(caller.Org, now, inherits))

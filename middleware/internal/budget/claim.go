@@ -20,6 +20,8 @@ type Claim struct {
 	Retries *RetryRule
 	// Once is a signature whose nonce must be new, or nil.
 	Once *signature.Result
+	// Spare is how many limits are expected after the first set. It only saves copying.
+	Spare int
 
 	// enforced holds the limits that can refuse, and trial those in shadow mode.
 	enforced, trial lines
@@ -50,43 +52,17 @@ type Terms struct {
 // that limit is keyed on the caller, and the error says why.
 func (c *Claim) Add(
 	set *limits.Set, terms Terms, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
-) error {
-	added, err := c.linesOf(set, terms.Fixed, req, payer, inherits)
-	if set.AwaitsAnswer {
-		added = c.setAsideUnchecked(added)
-	}
+) (err error) {
+	into := &c.enforced
 	if terms.Trial {
-		c.trial = c.trial.with(added)
-		return err
+		into = &c.trial
 	}
-	c.enforced = c.enforced.with(added)
-	if terms.Fixed == 0 {
-		c.field = joinMembers(c.field, set.Field)
+	if *into == nil {
+		*into = make(lines, 0, len(set.Limits)+c.Spare)
 	}
-	return err
-}
-
-// setAsideUnchecked returns the other lines.
-func (c *Claim) setAsideUnchecked(all lines) (checked lines) {
-	checked = all[:0]
-	for _, l := range all {
-		if l.Unit == limits.UnitTokens && c.Tokens == 0 {
-			c.unchecked = c.unchecked.with(lines{l})
-			continue
-		}
-		c.awaitsAnswer = c.awaitsAnswer || l.Unit == limits.UnitFailures
-		checked = append(checked, l)
-	}
-	return checked
-}
-
-// linesOf returns the buckets of a set of limits that the request pays into.
-func (c *Claim) linesOf(
-	set *limits.Set, fixed int64, req *request.Request, payer *limits.Payer, inherits keyed.Inherits,
-) (found lines, err error) {
-	found = make(lines, 0, len(set.Limits))
 	for _, l := range set.Limits {
-		reserved := l.Reserve(cmp.Or(fixed, c.Cost), c.Tokens)
+		c.awaitsAnswer = c.awaitsAnswer || l.Unit == limits.UnitFailures
+		line := limits.Line{Compiled: l, Fixed: terms.Fixed, Reserved: l.Reserve(cmp.Or(terms.Fixed, c.Cost), c.Tokens)}
 		var owners []string
 		if l.Key != nil {
 			var unread error
@@ -96,13 +72,18 @@ func (c *Claim) linesOf(
 		if len(owners) == 0 {
 			owners = []string{l.Owner(payer)}
 		}
-		for _, owner := range owners {
-			found = append(found, limits.Line{})
-			line := &found[len(found)-1]
-			line.Compiled, line.Owner, line.Fixed, line.Reserved = l, owner, fixed, reserved
+		for _, line.Owner = range owners {
+			if l.Unit == limits.UnitTokens && c.Tokens == 0 {
+				c.unchecked = c.unchecked.plus(&line)
+			} else {
+				*into = into.plus(&line)
+			}
 		}
 	}
-	return found, err
+	if !terms.Trial && terms.Fixed == 0 {
+		c.field = joinMembers(c.field, set.Field)
+	}
+	return err
 }
 
 func joinMembers(list, more string) string {
@@ -131,19 +112,22 @@ func (c Claim) EnforcedOnly() Claim {
 // lines are buckets that are charged together, each once.
 type lines []limits.Line
 
-// with returns all of both. A bucket that is in both is charged the larger amount.
-func (ls lines) with(more lines) lines {
-	if len(ls) == 0 {
-		return more
+// plus returns the lines with one more. A bucket that is there already is charged the larger amount.
+func (ls lines) plus(l *limits.Line) lines {
+	i := ls.index(l)
+	if i < 0 {
+		return append(ls, *l)
 	}
-	for _, l := range more {
-		i := ls.index(&l)
-		switch {
-		case i < 0:
-			ls = append(ls, l)
-		case l.Reserved > ls[i].Reserved:
-			ls[i].Fixed, ls[i].Reserved = l.Fixed, l.Reserved
-		}
+	if l.Reserved > ls[i].Reserved {
+		ls[i].Fixed, ls[i].Reserved = l.Fixed, l.Reserved
+	}
+	return ls
+}
+
+// with returns all of both.
+func (ls lines) with(more lines) lines {
+	for i := range more {
+		ls = ls.plus(&more[i])
 	}
 	return ls
 }

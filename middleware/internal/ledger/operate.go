@@ -178,10 +178,18 @@ func (l *Ledger) BlockedFor(owner string, now time.Time) time.Duration {
 	switch {
 	case l.remote == nil:
 		return l.memory.BlockedFor(owner, now)
-	case l.blocks == nil || l.blocks.current.Load() == nil:
+	case l.blocks == nil:
 		return 0
 	}
 	return l.blocks.left(owner, now, l.deadlines.timeout)
+}
+
+// HasBlocks is false only if BlockedFor is 0 for every owner.
+func (l *Ledger) HasBlocks() bool {
+	if l.remote == nil {
+		return l.memory.HasBlocks()
+	}
+	return l.blocks != nil && l.blocks.current.Load() != nil
 }
 
 // Close stops the background work and waits for it, after a last try at sending what the

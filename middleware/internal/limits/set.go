@@ -14,8 +14,6 @@ type Set struct {
 	Limits []*Compiled
 	// Field is the value of RateLimit-Policy.
 	Field string
-	// AwaitsAnswer says that what some limit is owed depends on more than the cost.
-	AwaitsAnswer bool
 }
 
 func newSet(limits []*Compiled) *Set {
@@ -25,7 +23,7 @@ func newSet(limits []*Compiled) *Set {
 			policies = append(policies, l.Policy())
 		}
 	}
-	return &Set{Limits: limits, Field: problem.FormatPolicies(policies), AwaitsAnswer: slices.ContainsFunc(limits, (*Compiled).awaitsAnswer)}
+	return &Set{Limits: limits, Field: problem.FormatPolicies(policies)}
 }
 
 // Sets chooses callers' limits. It keeps the sets that it has made for callers with quotas
