@@ -16,7 +16,8 @@ import (
 	"github.com/botbudget/botbudget/middleware/configfile"
 )
 
-// measure logs a row of the tables in docs/profiles.md, and returns its last two figures.
+// measure returns how many of a workload's requests a profile refuses: as printed, and with every
+// option on. With -v it logs those, and the figure for the defaults.
 func measure(t *testing.T, profile, name string, w *workload) []int {
 	t.Helper()
 	defaults, printed, allOn := variants(t, profile)
