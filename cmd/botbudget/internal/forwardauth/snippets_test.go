@@ -130,6 +130,8 @@ func (s *site) ignoresForgeries(t *testing.T) {
 	got := s.do("GET", "/", forged...).body
 	assert.Contains(t, got, "[T2|ip:127.0.0.2]")
 	assert.NotRegexp(t, `forged|192\.0\.2\.66|\{http\.`, got)
+	got = s.do("GET", "/", "Connection", "keep-alive, botbudget-tier", "Connection", "BOTBUDGET-CALLER").body
+	assert.Contains(t, got, "[T2|ip:127.0.0.2]", "a caller cannot have our fields removed")
 	denied := s.do("POST", "/?q=x", methodField, "GET", uriField, "/robots.txt", hostField, "other.example", parcelField, plain(418, "").pack())
 	assert.Equal(t, 403, denied.status)
 	assert.Contains(t, denied.body, "no-posts")
