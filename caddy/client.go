@@ -1,6 +1,7 @@
 package caddybudget
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/botbudget/botbudget/internal/clientaddr"
 	"github.com/botbudget/botbudget/middleware"
 )
 
@@ -37,42 +39,68 @@ func stateClient(r *http.Request) {
 		r.RemoteAddr = net.JoinHostPort(client, "0")
 		return
 	}
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && server.TrustedProxiesStrict == 0 {
-		client = rightmostUntrusted(server, r)
+	server := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	hops := lastHops(server, r)
+	if server.TrustedProxiesStrict == 0 {
+		client = cmp.Or(rightmostUntrusted(server, hops), r.RemoteAddr)
 	}
 	r.RemoteAddr = trustedHop + ":0"
 	r.Header[forwardedFor] = []string{client}
+	// The middleware does not believe the claim, but learns from it of a proxy that is not trusted.
+	if claim := claimOf(client, hops); claim != "" && client != trustedHop {
+		r.Header[forwardedFor] = []string{claim, client}
+	}
+}
+
+// lastHops returns the hops of the first of the server's headers that r has, rightmost first. It
+// stops at the first that is past maxHops.
+func lastHops(server *caddyhttp.Server, r *http.Request) (hops []string) {
+	i := slices.IndexFunc(server.ClientIPHeaders, func(name string) bool { return len(r.Header.Values(name)) > 0 })
+	if i < 0 {
+		return nil
+	}
+	for hop := range clientaddr.Backward(strings.Join(r.Header.Values(server.ClientIPHeaders[i]), ","), ',') {
+		hops = append(hops, strings.TrimSpace(hop))
+		if len(hops) > maxHops {
+			break
+		}
+	}
+	return hops
 }
 
 // rightmostUntrusted returns the client that the server would find with trusted_proxies_strict.
 // Without that it takes the leftmost hop, which the caller can write, and so would have a new
-// budget for each request. If a hop is unreadable the result is the peer.
-func rightmostUntrusted(server *caddyhttp.Server, r *http.Request) string {
-	i := slices.IndexFunc(server.ClientIPHeaders, func(name string) bool { return len(r.Header.Values(name)) > 0 })
-	if i < 0 {
-		return r.RemoteAddr
-	}
-	rest := strings.Join(r.Header.Values(server.ClientIPHeaders[i]), ",")
-	for range maxHops {
-		comma := strings.LastIndexByte(rest, ',')
-		hop, ok := parseHop(strings.TrimSpace(rest[comma+1:]))
-		if !ok {
+// budget for each request. The result is "" if there are no hops or too many, or one is unreadable.
+func rightmostUntrusted(server *caddyhttp.Server, hops []string) (client string) {
+	for i, hop := range hops {
+		addr, ok := parseHop(hop)
+		if !ok || i == maxHops {
+			return ""
+		}
+		client = addr.String()
+		if !trusts(server, addr) {
 			break
 		}
-		if comma < 0 || !trusts(server, hop) {
-			return hop.String()
-		}
-		rest = rest[:comma]
 	}
-	return r.RemoteAddr
+	return client
+}
+
+// claimOf returns the hop that client says it passes the request on for, or "".
+func claimOf(client string, hops []string) string {
+	for i := 1; i < len(hops); i++ {
+		if addr, ok := parseHop(hops[i-1]); ok && addr.String() == client {
+			return hops[i]
+		}
+	}
+	return ""
 }
 
 func parseHop(text string) (netip.Addr, bool) {
 	if withPort, err := netip.ParseAddrPort(text); err == nil {
-		return withPort.Addr(), true
+		return withPort.Addr().Unmap(), true
 	}
 	addr, err := netip.ParseAddr(text)
-	return addr, err == nil
+	return addr.Unmap(), err == nil
 }
 
 // trusts asks the server what it would make of a request from addr, since it keeps its ranges

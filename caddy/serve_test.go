@@ -180,11 +180,13 @@ func TestAnErrorCountsAsItsStatusAndIsHandled(t *testing.T) {
 func TestTheClientIsTheOneThatCaddyResolved(t *testing.T) {
 	const trust = "servers {\ntrusted_proxies static 127.0.0.1/32 10.0.0.0/8\n"
 	const chain = "198.51.100.1, 203.0.113.7, 10.1.1.1"
+	long := "203.0.113.7" + strings.Repeat(", 10.1.1.1", 32)
 	for name, tc := range map[string]struct{ options, field, value, caller, passedOn string }{
 		"no proxy":     {"", "X-Forwarded-For", chain, "127.0.0.1", "127.0.0.1"},
 		"strict":       {trust + "trusted_proxies_strict\n}", "X-Forwarded-For", chain, "203.0.113.7", chain + ", 127.0.0.1"},
 		"not strict":   {trust + "}", "X-Forwarded-For", chain, "203.0.113.7", chain + ", 127.0.0.1"},
 		"unreadable":   {trust + "}", "X-Forwarded-For", "198.51.100.1, x", "127.0.0.1", "198.51.100.1, x, 127.0.0.1"},
+		"too long":     {trust + "}", "X-Forwarded-For", long, "127.0.0.1", long + ", 127.0.0.1"},
 		"other header": {trust + "client_ip_headers X-Client\n}", "X-Client", "203.0.113.7", "203.0.113.7", "127.0.0.1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -199,6 +201,25 @@ func TestTheClientIsTheOneThatCaddyResolved(t *testing.T) {
 			assert.Subset(t, s.line("access", 1)["request"], map[string]any{"remote_ip": "127.0.0.1"})
 			assert.Contains(t, s.log.String(), "do nothing in Caddy")
 			assert.Equal(t, tc.options == "", s.log.Count("ignoring a client address header") > 0)
+		})
+	}
+}
+
+// As when a CDN stands before a load balancer, and only the balancer is trusted.
+func TestAnUntrustedHopBeyondATrustedOneIsNamed(t *testing.T) {
+	for name, option := range map[string]string{"strict": "trusted_proxies_strict", "not strict": ""} {
+		t.Run(name, func(t *testing.T) {
+			s := newServer(t)
+			s.options = "servers {\ntrusted_proxies static 127.0.0.1/32 10.0.0.0/8\n" + option + "\n}"
+			s.write("policy.yaml", quota(9))
+			s.start("http://$A {\n" + logged + "respond {botbudget.caller}\n}")
+
+			for _, reader := range []string{"198.51.100.1", "198.51.100.2", "198.51.100.3"} {
+				assert.Equal(t, "ip:203.0.113.7", get(t, s.a+"/", "X-Forwarded-For", reader+", 203.0.113.7, 10.1.1.1").text)
+			}
+			assert.Contains(t, get(t, s.admin+"/healthz").text, `"trusted_proxies_lacks":"203.0.113.7"`)
+			assert.Equal(t, "ip:0.0.0.0", get(t, s.a+"/", "X-Forwarded-For", "198.51.100.1, 0.0.0.0").text,
+				"a proxy that does not know its client leaves the caller no choice")
 		})
 	}
 }
