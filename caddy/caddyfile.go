@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
 	"github.com/botbudget/botbudget/internal/service"
+	"github.com/botbudget/botbudget/internal/socket"
 )
 
 // parseDirective reads
@@ -44,7 +45,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 	h.NextArg()
 	handler := &Handler{Policy: besideCaddyfile(h.Dispenser, h.Val())}
 	// Loading reports a file that is missing. It may exist where the config will run.
-	if info, err := os.Stat(handler.Policy); err == nil {
+	if info, err := os.Stat(caddy.NewReplacer().ReplaceKnown(handler.Policy, "")); err == nil {
 		handler.PolicyModified = info.ModTime().UTC()
 	}
 	for h.NextBlock(0) {
@@ -72,11 +73,20 @@ func (s *Settings) parseSetting(d *caddyfile.Dispenser) error {
 	case *field != "":
 		return d.Errf("%s is given twice", setting)
 	}
-	*field = values[0]
-	if setting == "state" && *field != service.NoFile || setting == "decision_log" && *field != stdout {
-		*field = besideCaddyfile(d, *field)
-	}
+	*field = withPathResolved(d, setting, values[0])
 	return nil
+}
+
+// withPathResolved returns a setting's value, with any path in it beside the Caddyfile.
+func withPathResolved(d *caddyfile.Dispenser, setting, value string) string {
+	socketPath, _ := socket.Path(value) // listening reports a bad one
+	switch {
+	case setting == "state" && value != service.NoFile, setting == "decision_log" && value != stdout:
+		return besideCaddyfile(d, value)
+	case setting == "admin" && socketPath != "":
+		return "unix:" + besideCaddyfile(d, socketPath)
+	}
+	return value
 }
 
 // besideCaddyfile makes a relative path start at the Caddyfile's folder, as "import" does.

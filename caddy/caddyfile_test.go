@@ -35,6 +35,17 @@ func TestFaultsInTheCaddyfile(t *testing.T) {
 	}
 }
 
+func TestAnAdminSocketIsBesideTheCaddyfile(t *testing.T) {
+	s := newServer(t)
+	s.write("policy.yaml", quota(1))
+	s.write("sockets/empty", "")
+	s.start("http://$A {\nbotbudget policy.yaml {\nadmin unix:sockets/admin.sock\n}\n}")
+	assert.FileExists(t, s.dir+"/sockets/admin.sock")
+
+	s.configure("http://$A {\nbotbudget policy.yaml {\nadmin unix/$DIR/other.sock\n}\n}")
+	assert.Contains(t, s.fails("reload"), "write a socket as unix:"+s.dir+"/other.sock", "Caddy's own spelling")
+}
+
 func TestTheGuidesCaddyfilesAreValid(t *testing.T) {
 	guide, err := os.ReadFile("../docs/caddy.md")
 	require.NoError(t, err)

@@ -30,7 +30,7 @@ type Settings struct {
 	// Redis is the URL of a Redis or Valkey server in which replicas share their budgets.
 	Redis string `json:"redis,omitempty"`
 	// State is the file that keeps quotas and blocks across restarts, or "off". Without Redis,
-	// empty means a file in the command's default place.
+	// empty means a file in Caddy's data folder.
 	State string `json:"state,omitempty"`
 	// DecisionLog is a file that gets a JSON line for each request, or "-" for standard output.
 	DecisionLog string `json:"decision_log,omitempty"`

@@ -64,7 +64,7 @@ func newServer(t *testing.T) *server {
 	dir, err := os.MkdirTemp("", "site") // short enough for a socket
 	require.NoError(t, err)
 	s := &server{t: t, dir: dir, a: freeAddr(t), b: freeAddr(t), admin: freeAddr(t)}
-	s.env = []string{"HOME=" + dir, "GORACE=atexit_sleep_ms=0", "BOTBUDGET_ADMIN_TOKEN=token"}
+	s.env = []string{"HOME=" + dir, "XDG_DATA_HOME=" + dir + "/data", "GORACE=atexit_sleep_ms=0", "BOTBUDGET_ADMIN_TOKEN=token"}
 	t.Cleanup(func() {
 		s.stop()
 		assert.NotRegexp(t, "DATA RACE|panic", s.log.String())

@@ -34,8 +34,8 @@ func TestBudgetsSurviveReloadsAndRestarts(t *testing.T) {
 	s.write("policy.yaml", monthly(10))
 	s.start(plainSite)
 	assert.Regexp(t, "q=10.*r=9", limitsOf(t, s.a))
-	files, _ := filepath.Glob(s.dir + "/.local/state/botbudget/policy-*.db")
-	assert.Len(t, files, 1)
+	files, _ := filepath.Glob(s.dir + "/data/caddy/botbudget/policy-*.db")
+	assert.Len(t, files, 1, "the state is in Caddy's data folder")
 
 	s.succeeds("validate")
 	s.succeeds("reload", "--force")
@@ -61,6 +61,16 @@ func TestBudgetsSurviveReloadsAndRestarts(t *testing.T) {
 	s.stop()
 	s.start(plainSite)
 	assert.Regexp(t, "q=20.*r=14", limitsOf(t, s.a))
+}
+
+func TestAPolicyThatAPlaceholderNamesIsReloaded(t *testing.T) {
+	s := newServer(t)
+	s.env = append(s.env, "POLICY="+s.dir+"/policy.yaml")
+	s.write("policy.yaml", monthly(10))
+	s.start("http://$A {\nrespond ok\nbotbudget {env.POLICY}\n}")
+	s.write("policy.yaml", monthly(20))
+	s.succeeds("reload")
+	assert.Contains(t, limitsOf(t, s.a), "q=20")
 }
 
 func TestAPassSurvivesAReload(t *testing.T) {
@@ -153,7 +163,7 @@ func TestAStateFileIsHeldWhileItIsNamed(t *testing.T) {
 func TestACalendarQuotaNeedsAStateFile(t *testing.T) {
 	s := newServer(t)
 	s.write("policy.yaml", monthly(2))
-	s.env = append(s.env, "STATE_DIRECTORY="+s.dir+"/policy.yaml/not-a-folder")
+	s.write("data/caddy/botbudget", "not a folder")
 	s.configure(plainSite)
 	assert.Regexp(t, "calendar quota.*Give state FILE", s.fails("run"))
 

@@ -3,8 +3,10 @@ package caddybudget
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/botbudget/botbudget/internal/operator"
@@ -51,6 +53,8 @@ func (s *site) storage() service.Storage {
 		Redis: s.Redis, RedisSetting: "redis",
 		File: s.State, FileSetting: "state",
 		Policy: s.path, Instance: "caddy",
+		// Operators keep this folder for its certificates. In Caddy's image the home is no volume.
+		Folder: filepath.Join(caddy.AppDataDir(), name),
 	}
 }
 

@@ -10,7 +10,11 @@ import (
 	"github.com/botbudget/botbudget/internal/socket"
 )
 
-const adminSocketMode = 0o600
+const (
+	adminSocketMode = 0o600
+	// caddySocket is how Caddy's own addresses of sockets begin.
+	caddySocket = "unix/"
+)
 
 // ListenTCP opens the host and port that the named setting gave.
 func ListenTCP(setting, addr string) (net.Listener, error) {
@@ -27,8 +31,8 @@ func Listen(setting, addr string, mode fs.FileMode) (net.Listener, error) {
 		return nil, SettingError{fmt.Errorf("%s %q: %w", setting, addr, err)}
 	case path != "":
 		return socket.Listen(path, mode)
-	case strings.HasPrefix(addr, "/"):
-		return nil, SettingError{fmt.Errorf("%s %q: write a socket as unix:%[2]s", setting, addr)}
+	case strings.HasPrefix(addr, "/"), strings.HasPrefix(addr, caddySocket):
+		return nil, SettingError{fmt.Errorf("%s %q: write a socket as unix:%s", setting, addr, strings.TrimPrefix(addr, caddySocket))}
 	}
 	return ListenTCP(setting, addr)
 }

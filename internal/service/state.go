@@ -35,6 +35,8 @@ type Storage struct {
 	// Policy is the path of the policy. The default file is named for it and for Instance, so
 	// that two services on one machine do not meet.
 	Policy, Instance string
+	// Folder is for the default file. Empty means the one that systemd or XDG gives for state.
+	Folder string
 }
 
 // NoFile is the File that keeps nothing across a restart.
@@ -80,7 +82,7 @@ func (s Storage) open(maxCallers int, log *slog.Logger) (state, error) {
 
 // makeDefaultPath creates the default file's folder.
 func (s Storage) makeDefaultPath() (string, error) {
-	folder, err := stateFolder()
+	folder, err := s.folder()
 	if err != nil {
 		return "", err
 	}
@@ -93,7 +95,10 @@ func (s Storage) makeDefaultPath() (string, error) {
 	return filepath.Join(folder, fmt.Sprintf("%.40s-%x.db", name, sum[:6])), os.MkdirAll(folder, 0o700)
 }
 
-func stateFolder() (string, error) {
+func (s Storage) folder() (string, error) {
+	if s.Folder != "" {
+		return s.Folder, nil
+	}
 	if given := filepath.SplitList(os.Getenv("STATE_DIRECTORY")); len(given) > 0 {
 		return given[0], nil
 	}
