@@ -36,18 +36,19 @@ const (
 //
 //	now; a byte: 0 to take, 1 to adjust, 2 to reset; a byte: how many of the script's keys are this call's
 //	for each key, a byte: how many buckets
-//	    for each bucket: name, quota, window, block, cost, ceiling of an adjustment
-//	        a byte: 1 if it has a Hold or a Billing, and then
-//	        tokens, release, lease, the name of the sender's record, from
-//	        three bytes: up to, billing day, has a statement
+//	    for each bucket: name, quota, window, cost
+//	        a byte, its form: 0 for no more, 1 if it is adjusted or has a Block, 2 if it has a Hold or a Billing
+//	        from form 1: block, ceiling of an adjustment
+//	        in form 2: tokens, release, lease, the name of the sender's record, from
+//	            and three bytes: up to, billing day, has a statement
 //
 // A window of -1 is a day and -2 a month. On a refund to such a bucket, a ceiling
 // of -t drops the refund if more than t of the period is left.
 //
-// Its reply has three numbers for each bucket: remaining (-1 if blocked), wait
-// (-1 for never, -2 for holds alone) and reset. Four more follow for each that has or meets a
-// hold or has a Billing: its place in the call, held, lease and spent. If a key is unreadable, the reply is instead the
-// integer position of that key, from 1.
+// Its reply has two numbers for each bucket: remaining (-1 if blocked) and reset. Five more
+// follow for each that has a wait, meets a hold or is in form 2: its place in the call, wait
+// (-1 for never, -2 for holds alone), held, lease and spent. If a key is unreadable, the
+// reply is instead the integer position of that key, from 1.
 type call struct {
 	keys    []string
 	arg     []byte
@@ -96,7 +97,7 @@ func (s *Store) clock(now time.Time) int64 {
 func (s *Store) newCall(req order, owners []string) call {
 	c := call{
 		keys:    make([]string, len(owners)),
-		arg:     make([]byte, 0, numberSize+2+len(owners)+(6*numberSize+1)*len(req.Buckets)),
+		arg:     make([]byte, 0, numberSize+2+len(owners)+(4*numberSize+1)*len(req.Buckets)),
 		indexes: make([]int, 0, len(req.Buckets)),
 	}
 	c.arg = append(appendNumbers(c.arg, s.clock(req.Now)), req.action(), byte(len(owners)))
@@ -129,15 +130,20 @@ func (o *order) appendBucket(arg []byte, i int) []byte {
 		ceiling = -o.undoes[i].Reset.Microseconds()
 	}
 	cost := min(max(b.Cost, -most), most)
-	arg = appendNumbers(arg, nameID(b.Name), b.Quota, windowOf(b), b.Block.Microseconds(), cost, ceiling)
-	if b.Hold == (limiter.Hold{}) && b.Billing == (limiter.Billing{}) {
+	arg = appendNumbers(arg, nameID(b.Name), b.Quota, windowOf(b), cost)
+	hasOptions := b.Hold != limiter.Hold{} || b.Billing != limiter.Billing{}
+	if !hasOptions && !o.Adjust && b.Block == 0 {
 		return append(arg, 0)
+	}
+	arg = appendNumbers(append(arg, 1+flag(hasOptions)), b.Block.Microseconds(), ceiling)
+	if !hasOptions {
+		return arg
 	}
 	var sender int64
 	if b.Billing.Sender != 0 {
 		sender = max(nameID(b.Name+"\x00"+strconv.FormatUint(b.Billing.Sender, 36)), 1)
 	}
-	arg = appendNumbers(append(arg, 1), b.Hold.Tokens, b.Hold.Release, b.Hold.Lease, sender, b.Billing.From)
+	arg = appendNumbers(arg, b.Hold.Tokens, b.Hold.Release, b.Hold.Lease, sender, b.Billing.From)
 	return append(arg, flag(b.Hold.UpTo), byte(b.Billing.Day), flag(hasStatement(b)))
 }
 
@@ -210,8 +216,8 @@ func (c call) decode(msg rueidis.RedisMessage) ([]limiter.State, error) {
 		}
 	}
 	packed, err := msg.AsBytes()
-	details := len(packed) - 3*numberSize*len(c.indexes)
-	if err != nil || details < 0 || details%(4*numberSize) != 0 {
+	details := len(packed) - 2*numberSize*len(c.indexes)
+	if err != nil || details < 0 || details%(5*numberSize) != 0 {
 		return nil, errBadReply
 	}
 	next := func() int64 {
@@ -221,26 +227,26 @@ func (c call) decode(msg rueidis.RedisMessage) ([]limiter.State, error) {
 	}
 	states := make([]limiter.State, len(c.indexes))
 	for i := range states {
-		remaining, wait, reset := next(), next(), next()
-		states[i] = limiter.State{
-			Remaining: max(remaining, 0),
-			Wait:      time.Duration(wait) * time.Microsecond,
-			Reset:     time.Duration(reset) * time.Microsecond,
-			Blocked:   remaining < 0,
-		}
-		switch wait {
-		case waitForEver:
-			states[i].Wait = limiter.Never
-		case waitForHolds:
-			states[i].Wait, states[i].OnlyHeld = limiter.HeldWait, true
-		}
+		remaining, reset := next(), next()
+		states[i] = limiter.State{Remaining: max(remaining, 0), Reset: time.Duration(reset) * time.Microsecond, Blocked: remaining < 0}
 	}
 	for len(packed) > 0 {
 		i := next()
 		if i < 0 || i >= int64(len(states)) {
 			return nil, errBadReply
 		}
+		states[i].Wait, states[i].OnlyHeld = waitOf(next())
 		states[i].Held, states[i].Lease, states[i].Spent = next(), next(), next()
 	}
 	return states, nil
+}
+
+func waitOf(replied int64) (wait time.Duration, onlyHeld bool) {
+	switch replied {
+	case waitForEver:
+		return limiter.Never, false
+	case waitForHolds:
+		return limiter.HeldWait, true
+	}
+	return time.Duration(replied) * time.Microsecond, false
 }

@@ -35,10 +35,12 @@ func takeReleased(t *testing.T, s *Store, script string, now time.Time, b limite
 	arg = appendNumbers(arg, nameID(b.Name), b.Quota, windowOf(&b), 0, b.Cost, b.Quota)
 	replies, err := new(runReleased(t, s, script, s.key(b.Owner), string(arg))).ToArray()
 	require.NoError(t, err)
-	states, err := call{keys: []string{b.Owner}, indexes: []int{0}}.decode(replies[0])
+	reply, err := replies[0].AsBytes()
 	require.NoError(t, err)
-	require.Zero(t, states[0].Wait)
-	return states[0].Remaining
+	require.Len(t, reply, 3*numberSize)
+	remaining, wait := readNumber(reply), readNumber(reply[numberSize:])
+	require.Zero(t, wait)
+	return remaining
 }
 
 func TestFirstReleaseKeepsAPeriodsRecord(t *testing.T) {

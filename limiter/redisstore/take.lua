@@ -3,20 +3,16 @@
 -- and its reply, and doc.go the stored value.
 --
 -- Redis runs this on its only thread, so the usual path is written inline and
--- builds few strings and tables.
+-- builds few strings and tables. Each run allocates every outer local that a function
+-- uses, so a constant stands inside its function if it has only one.
 
 local spread, pack, unpack = unpack, struct.pack, struct.unpack
 local byte, find, rep, sub, command = string.byte, string.find, string.rep, string.sub, redis.call
 local floor, min, max = math.floor, math.min, math.max
 local HEADER, RECORD = 12, 48 -- bytes
-local TIDY_ABOVE, MAX_RECORDS = 16, 256
 local DAY, DAILY = 86400e6, -1 -- microseconds; a window below 0 is a period
-local MAX_SPENT, NEVER, ONLY_HELD = 2e12, -1, -2
 local BILLED = 2^45 - 32 -- plus the billing day, in a period's carry
-local LEASE, SENDER_MEMORY = 30e6, 3600e6
-local HOLD_MARK = 1752132708 -- in each record of holds, so that a value with none is told at once
-local HOLD_BYTES = pack('<d', HOLD_MARK)
-local TAKE, RESET = 0, 2 -- 1 adjusts
+local LEASE = 30e6
 local UNREADABLE = '?' -- stands for any value that does not fit the layout
 
 -- mulDiv returns the quotient and remainder of (a*b + c) / d, exactly, for
@@ -90,6 +86,7 @@ end
 -- others returns the records of value that do not start at a position in
 -- replaced. If they outnumber room, those that end soonest are left out.
 local function others(value, replaced, room, now)
+  local TIDY_ABOVE = 16
   local kept, tidy = {}, #value > HEADER + TIDY_ABOVE * RECORD
   for pos = HEADER + 1, #value, RECORD do
     if not replaced[pos] and not (tidy and unpack('<d', value, pos + 40) <= now) then
@@ -122,7 +119,7 @@ end
 
 -- Numbers are gathered in tables that every call reuses, and packed at once. They
 -- start with room for four buckets, because growing a table is slow.
-local states = {0,0,0, 0,0,0, 0,0,0, 0,0,0} -- a call's reply
+local states = {0,0, 0,0, 0,0, 0,0} -- a call's reply
 local fields = {0,0,0,0,0,0, 0,0,0,0,0,0, 0,0,0,0,0,0, 0,0,0,0,0,0} -- one owner's new records
 local replyFormat, replySize, valueFormat, valueSize -- the latest, which the next call is likely to need
 local writes = {false, false} -- a value and its expiry for each owner of a call
@@ -138,6 +135,12 @@ end
 -- take charges the buckets of one call, all or none, and returns its reply. The
 -- call's keys come after the first skip, and its buckets begin at start.
 local function take(args, start, skip, owners, now, action)
+  local TAKE, RESET = 0, 2 -- 1 adjusts
+  local MAX_RECORDS = 256
+  -- Each record of holds has this mark, so that a value with none is told at once. The
+  -- bytes are those of its double, less the zeros that every value is full of.
+  local HOLD_MARK, HOLD_BYTES = 1752132708, '\25\219\27\218\65'
+
   -- The first pass charges. If a bucket refuses, a second pass starts again from
   -- the stored values and charges nothing. Only a finished pass writes.
   for pass = 1, 2 do
@@ -160,12 +163,15 @@ local function take(args, start, skip, owners, now, action)
       local filled, front, replaced, sides = 0, HEADER + 1, nil, nil
       local hasHolds = find(value, HOLD_BYTES, HEADER, true)
       for _ = 1, count do
-        local id, quota, window, block, cost, ceiling, hasOptions
-        id, quota, window, block, cost, ceiling, hasOptions, arg = unpack('<ddddddB', args, arg)
-        local hold, release, released, sender, from, upTo, billingDay, listed = 0, 0, 0, 0, 0, 0, 0, 0
-        if hasOptions == 1 then
-          hold, release, released, sender, from, upTo, billingDay, listed, arg = unpack('<dddddBBB', args, arg)
+        local id, quota, window, cost, form, after = unpack('<ddddB', args, arg)
+        local block, hold, billingDay, ceiling, release, released, sender, from, upTo, listed = 0, 0, 0
+        local hasOptions = form == 2
+        if hasOptions then
+          block, ceiling, hold, release, released, sender, from, upTo, billingDay, listed, after = unpack('<dddddddBBB', args, after)
+        elseif form == 1 then
+          block, ceiling, after = unpack('<dd', args, after)
         end
+        arg = after
 
         local at, spent, carry, blockedUntil, found = 0, 0, 0, 0, nil
         for pos = front, size, RECORD do
@@ -180,8 +186,8 @@ local function take(args, start, skip, owners, now, action)
           end
         end
 
-        local held, lease, holdsPos, fresh, older = 0, 0, false, 0, 0
-        if hasHolds or hold > 0 then
+        local held, lease, holdsPos, fresh, older = 0
+        if hasHolds or hasOptions then
           lease = floor(now / LEASE)
           holdsPos, fresh, older = holdsOf(value, id, lease)
           held = fresh + older
@@ -190,22 +196,23 @@ local function take(args, start, skip, owners, now, action)
         -- advance
         local ended -- the record of a period that is over, if it is for a statement
         if spent > 2 * quota and billingDay == 0 then spent = 2 * quota end
-        if carry >= window and (window > 0 or carry < BILLED) then carry = 0 end
         if window < 0 then
+          if carry < BILLED then carry = 0 end
           if spent > 0 and periodEnd(window, at, carry) <= now then
             if listed == 1 then ended = {at, spent, carry} end
             spent = 0
           end
           if spent == 0 then carry = billingDay > 1 and BILLED + billingDay or 0 end
           if now > at then at = now end
-        elseif now > at then
-          local elapsed = now - at
-          at = now
-          if elapsed >= 2 * window then
-            spent, carry = 0, 0
-          else
+        else
+          if carry >= window then carry = 0 end
+          if now > at then
+            local elapsed = now - at
             local parts = elapsed * quota + carry
-            if parts < 2^52 then
+            at = now
+            if elapsed >= 2 * window then
+              spent = 0
+            elseif parts < 2^52 then
               carry = parts % window
               spent = spent - (parts - carry) / window
             else
@@ -213,49 +220,52 @@ local function take(args, start, skip, owners, now, action)
               spent = spent - parts
             end
           end
+          if spent <= 0 then spent, carry = 0, 0 end
         end
-        if spent <= 0 and window > 0 then spent, carry = 0, 0 end
 
         local wait, blockLeft, store, need = 0, 0, false, cost + hold
         if block > 0 and blockedUntil > at then blockLeft = blockedUntil - at end
-        if sender > 0 then
-          local pos, _, seen = record(value, sender)
-          sides = beside(sides, pos, sender, now, max(seen, from + cost), 0, 0, now + SENDER_MEMORY)
-          cost = max(cost - max(seen - from, 0), 0)
-        end
-        if action == RESET then
+        if action == TAKE then
+          -- admit
+          if upTo == 1 then need = cost + min(hold, max(floor((quota - spent + 1) / 2), 1)) end
+          if spent + held + need > quota or blockLeft > 0 then
+            local NEVER, ONLY_HELD = -1, -2
+            if need > quota then
+              wait = NEVER
+            elseif spent + need > quota then
+              wait = window < 0 and periodEnd(window, at, carry) - at
+                or mulDiv(spent + need - quota - 1, window, window - carry + quota - 1, quota)
+              if block > 0 and blockLeft == 0 then
+                blockedUntil, blockLeft, store = at + block, block, true
+              end
+            end
+            if wait >= 0 and blockLeft > wait then wait = blockLeft end
+            if wait == 0 and need > 0 then wait = ONLY_HELD end
+            if charging and wait ~= 0 then
+              refused = true
+              break
+            end
+          end
+          if charging then spent = spent + cost end
+        elseif action == RESET then
           at, spent, carry, blockedUntil, blockLeft = now, 0, 0, 0, 0
-        elseif action ~= TAKE then
+        else
+          if hasOptions and sender > 0 then
+            local SENDER_MEMORY = 3600e6
+            local pos, _, seen = record(value, sender)
+            sides = beside(sides, pos, sender, now, max(seen, from + cost), 0, 0, now + SENDER_MEMORY)
+            cost = max(cost - max(seen - from, 0), 0)
+          end
           if cost <= 0 then
             if ceiling > 0 or periodEnd(window, at, carry) - at <= -ceiling then spent = max(spent + cost, 0) end
             if spent == 0 and window > 0 then carry = 0 end
           elseif spent < ceiling then
             spent = min(spent + cost, ceiling)
           end
-        else
-          -- admit
-          if upTo == 1 then need = cost + min(hold, max(floor((quota - spent + 1) / 2), 1)) end
-          if need > quota then
-            wait = NEVER
-          elseif spent + need > quota then
-            wait = window < 0 and periodEnd(window, at, carry) - at
-              or mulDiv(spent + need - quota - 1, window, window - carry + quota - 1, quota)
-            if block > 0 and blockLeft == 0 then
-              blockedUntil, blockLeft, store = at + block, block, true
-            end
-          end
-          if wait >= 0 and blockLeft > wait then wait = blockLeft end
-          if wait == 0 and need > 0 and spent + held + need > quota then wait = ONLY_HELD end
-          if charging then
-            if wait ~= 0 then
-              refused = true
-              break
-            end
-            spent = spent + cost
-          end
         end
 
-        if charging and hold + release > 0 then
+        if hasOptions and charging and hold + release > 0 then
+          local MAX_SPENT = 2e12
           if released >= lease then
             fresh = max(fresh - release, 0)
           elseif released == lease - 1 then
@@ -296,11 +306,12 @@ local function take(args, start, skip, owners, now, action)
         elseif missing < quota then
           remaining = quota - missing
         end
-        if held > 0 or hasOptions == 1 then
-          details = details .. pack('<dddd', answered / 3, held, charging and hold > 0 and lease or 0, billingDay > 0 and spent or 0)
+        if wait ~= 0 or held > 0 or hasOptions then
+          local leased = charging and hold > 0 and lease or 0
+          details = details .. pack('<ddddd', answered / 2, wait + lag, held, leased, billingDay > 0 and spent or 0)
         end
-        states[answered + 1], states[answered + 2], states[answered + 3] = remaining, wait + lag, reset + lag
-        answered = answered + 3
+        states[answered + 1], states[answered + 2] = remaining, reset + lag
+        answered = answered + 2
 
         if store or charging and (found or spent > 0) then
           local ends = at + reset
@@ -367,7 +378,8 @@ local function take(args, start, skip, owners, now, action)
 end
 
 local replies, skip, clock = {}, 0, nil
-for i, args in ipairs(ARGV) do
+for i = 1, #ARGV do
+  local args = ARGV[i]
   local now, action, owners, start = unpack('<dBB', args)
   if now < 0 then
     if not clock then
