@@ -131,7 +131,8 @@ func TestAnUpstreamThatIsDownBillsNobody(t *testing.T) {
 }
 
 func TestAStreamThatAStopCutsIsBilled(t *testing.T) {
-	defer func(was time.Duration) { shutdownGrace = was }(shutdownGrace)
+	grace := shutdownGrace
+	t.Cleanup(func() { shutdownGrace = grace }) // after the shops have stopped
 	shutdownGrace = 0
 	policy := paidPolicyFile(t, "")
 	s := openShop(t, policy, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
