@@ -102,3 +102,22 @@ func TestThePageThatAsksForASignInDoesNotReload(t *testing.T) {
 	got, loads := g.follow(true)
 	assert.Equal(t, []int{http.StatusUnauthorized, 1}, []int{got.Code, loads})
 }
+
+func TestUsageSaysWhatEachGuardRequiresOfACaller(t *testing.T) {
+	cfg := gated(middleware.Config{Account: func(*http.Request) (middleware.Account, error) { return middleware.Account{}, nil }})
+	cfg.Guards = append(cfg.Guards, middleware.Guard{
+		Name: "members", When: middleware.Condition{Path: []string{"/api/**"}}, Require: middleware.RequireAccount,
+	})
+	g := newRig(t, cfg, nil)
+	for name, want := range map[string][]string{
+		"192.0.2.1":   {"guard gate, which requires a pass", "guard members, which requires an account"},
+		"visitor:abc": {"guard members, which requires an account"},
+		"account:ann": nil,
+	} {
+		id, err := g.m.Caller(name)
+		require.NoError(t, err)
+		usage, err := g.m.Usage(t.Context(), id)
+		require.NoError(t, err)
+		assert.Equal(t, want, usage.Unlisted, name)
+	}
+}

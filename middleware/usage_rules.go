@@ -39,8 +39,14 @@ func (p *policy) denials(caller *identify.Caller) (words []string) {
 		if g.action == actionDeny && g.mayApplyTo(caller) {
 			words = append(words, "guard "+g.name+", which denies")
 		}
-		if g.action == actionRequire && !caller.HasAccount && g.mayApplyTo(caller) {
+		if g.action != actionRequire || !g.mayApplyTo(caller) {
+			continue
+		}
+		switch g.requires.lackOf(caller) {
+		case ReasonSignIn:
 			words = append(words, "guard "+g.name+", which requires an account")
+		case ReasonPassRequired:
+			words = append(words, "guard "+g.name+", which requires a pass")
 		}
 	}
 	for _, cl := range p.classes {

@@ -81,6 +81,8 @@ func (c *Caller) describeProof() {
 	switch {
 	case c.Issuer != "":
 		c.describeVisitor()
+	case c.Source == identity.SourceVisitor && !c.Addr.IsValid(): // a pass that an operator has named
+		c.Anonymous, c.HasPass = true, true
 	case c.Source == identity.SourceAddress:
 		c.Anonymous = true
 		if site, ok := clientaddr.Site(c.Addr); ok {
