@@ -30,6 +30,9 @@ func TestWhichClassAPathIsIn(t *testing.T) {
 		{Name: "docs", Match: []string{"GET /docs/"}, Unmetered: []identity.Tier{"T2"}},
 		{Name: "index", Match: []string{"GET /docs"}},
 		{Name: "host", Match: []string{"cdn.example.com/"}},
+		{Name: "script", Match: []string{"/php/index.php"}, Cost: 5},
+		{Name: "status", Match: []string{"/php/index.php/status/"}, Exempt: true},
+		{Name: "ping", Match: []string{"/ping.php"}, Exempt: true},
 	}}, nil)
 	for i, tc := range []struct {
 		method, target, route string
@@ -64,6 +67,12 @@ func TestWhichClassAPathIsIn(t *testing.T) {
 		{"GET", "/app.JS?v=2", "assets", 1},
 		{"POST", "/app.js", "default", 1},
 		{"GET", "/export.json", "default", 1},
+		{"GET", "/php/index.php/x", "script", 5},
+		{"GET", "/php/Index.PHP/x/y.php/z.json", "script", 5},
+		{"GET", "/php/index.php%2Fx", "script", 5},
+		{"GET", "/php/index.php/status/x", "status", 0},
+		{"GET", "/php/other.php/index.php", "default", 1},
+		{"GET", "/ping.php/x", "default", 1},
 	} {
 		got := g.do(request(tc.method, tc.target, fmt.Sprintf("192.0.2.%d", i)))
 		assert.Equal(t, tc.route, got.Route, tc.target)

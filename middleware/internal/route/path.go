@@ -248,6 +248,25 @@ func (p Path) Stem() (Path, bool) {
 	return Path{plain, stem}, err == nil
 }
 
+// scriptExtensions mark the files that servers run for any path which goes on after them.
+var scriptExtensions = []string{".php", ".cgi", ".fcgi", ".pl", ".py", ".asp", ".aspx", ".ashx", ".cfm"}
+
+// Script returns the path up to its first script, as /search.php for /search.php/x, and whether
+// it goes on after one.
+func (p Path) Script() (Path, bool) {
+	if p.Escaped != "" || !strings.Contains(p.Plain, ".") { // some other reading has no Escaped
+		return Path{}, false
+	}
+	end := 0
+	for segment := range strings.SplitSeq(p.Plain, "/") {
+		end += len(segment) + len("/")
+		if end < len(p.Plain) && slices.Contains(scriptExtensions, Fold(path.Ext(segment))) {
+			return Path{Plain: p.Plain[:end-len("/")]}, true
+		}
+	}
+	return Path{}, false
+}
+
 // Segmented returns the path unescaped, but with "%2F" for a slash within a segment.
 func (p Path) Segmented() string {
 	if !strings.Contains(p.Escaped, "%2F") {

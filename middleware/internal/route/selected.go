@@ -9,7 +9,7 @@ import (
 )
 
 // A Selector says whether a route's condition holds for some reading of a request,
-// and whether for all. withStem adds the path less its extension to the readings.
+// and whether for all. withStem adds the path's Stem and Script to the readings.
 type Selector func(r *Route, withStem bool) (maybe, surely bool)
 
 // A selected route is chosen by a condition, before any that has only patterns.
@@ -72,7 +72,7 @@ func (t *Table) candidates(
 func (t *Table) matching(found []*Route, r *http.Request, target *Target, withStem bool) (_ []*Route, spelled string) {
 	found, spelled = t.readings(found, r, target)
 	if withStem {
-		found = t.addStem(found, r, target, spelled)
+		found = t.addStems(found, r, target, spelled)
 	}
 	return found, spelled
 }

@@ -176,23 +176,34 @@ func (t *Table) readings(found []*Route, r *http.Request, target *Target) (_ []*
 	return found, spelled
 }
 
-// addStem appends the route that spells out the path less its extension, unless a
-// pattern spells it out whole.
-func (t *Table) addStem(found []*Route, r *http.Request, target *Target, spelled string) []*Route {
+// addStems appends the routes that spell out the path less its extension, or up to its script,
+// unless the pattern that it matches spells out more.
+func (t *Table) addStems(found []*Route, r *http.Request, target *Target, spelled string) []*Route {
 	if t.exact == nil {
 		return found
 	}
 	for _, p := range target.Paths() {
-		stem, ok := p.Stem()
-		if !ok || !t.lastSegments[lastSegment(stem.Plain)] || lastSegment(spelled) == lastSegment(r.URL.Path) {
-			continue
+		if stem, ok := p.Stem(); ok && lastSegment(spelled) != lastSegment(r.URL.Path) {
+			found = t.addSpelled(found, r, target, stem)
 		}
-		t.matchFolded(r, target, Path{Fold(stem.Plain), Fold(stem.Escaped)}, func(route *Route, pattern string) {
-			if route != nil && !route.Exempt && lastSegment(pattern) == lastSegment(stem.Plain) {
-				found = t.add(found, route)
-			}
-		})
+		if script, ok := p.Script(); ok && !strings.Contains(Fold(spelled), "/"+lastSegment(script.Plain)+"/") {
+			found = t.addSpelled(found, r, target, script)
+		}
 	}
+	return found
+}
+
+// addSpelled appends the routes of p whose patterns spell out its last segment.
+func (t *Table) addSpelled(found []*Route, r *http.Request, target *Target, p Path) []*Route {
+	last := lastSegment(p.Plain)
+	if !t.lastSegments[last] {
+		return found
+	}
+	t.matchFolded(r, target, Path{Fold(p.Plain), Fold(p.Escaped)}, func(route *Route, pattern string) {
+		if route != nil && !route.Exempt && lastSegment(pattern) == last {
+			found = t.add(found, route)
+		}
+	})
 	return found
 }
 

@@ -94,7 +94,7 @@ type Request struct {
 	Route              string
 	// AlsoRoutes holds the other routes that the request can be read as being on.
 	AlsoRoutes []string
-	// IgnoreStem keeps /search.js from being read as /search.
+	// IgnoreStem keeps /search.js from being read as /search, and /a.php/b.js as /a.php.
 	IgnoreStem bool
 
 	sketch     sketch
@@ -227,17 +227,19 @@ func (c *Condition) judgePath(r *Request) Verdict {
 		return t.verdict()
 	}
 	for _, p := range r.Target.Paths() {
-		stem, ok := p.Stem()
-		if !ok {
-			continue
+		if stem, ok := p.Stem(); ok && c.paths.spell(stem) {
+			return Maybe
 		}
-		for _, g := range c.paths {
-			if g.spellsLastSegment() && g.folded.matches(stem.Segmented()) {
-				return Maybe
-			}
+		if script, ok := p.Script(); ok && c.paths.spell(script) {
+			return Maybe
 		}
 	}
 	return No
+}
+
+// spell reports whether a glob matches p, and spells out its last segment.
+func (gs globs) spell(p route.Path) bool {
+	return slices.ContainsFunc(gs, func(g *glob) bool { return g.spellsLastSegment() && g.folded.matches(p.Segmented()) })
 }
 
 func (g *glob) spellsLastSegment() bool {

@@ -64,6 +64,8 @@ func TestJudge(t *testing.T) {
 		yes, maybe, no []string
 	}{
 		{path("/login"), list("GET /login", "GET /login/", "GET /%6cogin"), list("GET /LOGIN", "GET //login", "GET /login.json", "GET /login;a%2Fb"), list("GET /logins", "GET /login/a")},
+		{path("/a.php"), list("GET /a.php", "GET /a.php/"), list("GET /a.php/x", "GET /A.PHP/x/y.php/z", "GET /a.php%2Fx", "GET /b/../a.php/x"), list("GET /a.phpx/y", "GET /b.php/a.php")},
+		{path("/a.git"), list("GET /a.git"), list("GET /A.git"), list("GET /a.git/info/refs")},
 		{path("/a/**"), list("GET /a", "GET /a/", "GET /a/b/c;d"), list("GET /a/../b", "GET /a/%252e%252e/b"), list("GET /ab", "GET /a.json")},
 		{path("/v1/*/run"), list("GET /v1/a/run"), list("GET /v1/a%2Fb/run", "GET /v1/a%2fb/run;x", "GET /v1/a%5Cb/run.json"), list("GET /v1/a/b/run")},
 		{Spec{Method: list("get")}, list("GET /", "HEAD /"), list("get /"), list("POST /")},
