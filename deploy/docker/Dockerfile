@@ -6,11 +6,12 @@ RUN go mod download
 COPY . .
 ARG TARGETARCH
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /botbudget ./cmd/botbudget && mkdir /state
+RUN .ci/licenses "linux/$TARGETARCH" >/LICENSE
 
 FROM scratch
 # Key directories and crawlers' ranges are fetched over HTTPS.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /botbudget /botbudget
+COPY --from=build /botbudget /LICENSE /
 # Quotas and blocks are kept here, unless there is a Redis. Mount a named volume.
 COPY --from=build --chown=65532:65532 /state /var/lib/botbudget
 ENV STATE_DIRECTORY=/var/lib/botbudget
