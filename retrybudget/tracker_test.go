@@ -175,7 +175,7 @@ func TestFloodForgetsNoLoopAndTakesNoMemory(t *testing.T) {
 		return stats.HeapAlloc
 	}
 	before := flood(0)
-	g.Advance(time.Millisecond) // or the loop's first failure is worth no more than the flood's
+	g.Step(time.Millisecond) // or the loop's first failure is worth no more than the flood's
 	g.caller = "looper"
 	for i := range retrybudget.RunLength {
 		g.serve(get(fmt.Sprint("/items/", i)), 400)
