@@ -64,7 +64,6 @@ const nginxLimiter = `
 const caddyConfig = `{
 	admin off
 	auto_https off
-	persist_config off
 }
 http://:%s {
 	bind 127.0.0.1
