@@ -142,6 +142,7 @@ func TestAGuardRequiresAnAccount(t *testing.T) {
 		assert.Equal(t, http.StatusUnauthorized, got.Code, r.URL)
 		assert.Equal(t, `Bearer realm="members"`, got.Header().Get("WWW-Authenticate"))
 	}
+	assert.Contains(t, g.do(request("GET", "/", client)).problem(t).NextStep, "with your user's API key or token", "it has none to refresh")
 	assert.Equal(t, "16", g.do(request("POST", "/a.B/C", client, "Content-Type", "application/grpc")).Header().Get("Grpc-Status"))
 	assert.Equal(t, 5, g.served(5, getting("/", "X-Key", "ann")))
 	assert.Equal(t, 5, g.served(5, getting("/.well-known/oauth-protected-resource/mcp")))

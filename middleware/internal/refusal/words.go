@@ -200,8 +200,10 @@ func (n *Notice) nextStep(wait string) string {
 		step = "Do not send this request again, and do not disguise your User-Agent. Tell your user that the route is closed to you."
 	case n.Reason == GuardDenied:
 		step = "Do not send this request again, and do not disguise it. Tell your user that the service denies it."
-	case n.Reason == SignIn:
+	case n.BadToken:
 		step = "Refresh your token or have your user sign in, then send the request again."
+	case n.Reason == SignIn:
+		step = "Send it again with your user's API key or token if you have one, or have your user sign in."
 	case n.Reason == PassRequired:
 		step = "Send it again with your user's API key or token if you have one, or tell your user to open it in a browser. Do not pose as a browser."
 	case n.Reason == TooLarge, n.Reason == Ambiguous:
