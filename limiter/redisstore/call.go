@@ -117,6 +117,24 @@ func (s *Store) newCall(req order, owners []string) call {
 	return c
 }
 
+// The forms of a bucket in a call. Unpacking numbers is much of the script's work, so each
+// bucket is sent in the shortest that holds it.
+const (
+	plainForm byte = iota
+	ceilingForm
+	fullForm
+)
+
+func (o *order) formOf(b *limiter.Bucket) byte {
+	switch {
+	case b.Hold != limiter.Hold{}, b.Billing != limiter.Billing{}:
+		return fullForm
+	case o.Adjust, b.Block != 0:
+		return ceilingForm
+	}
+	return plainForm
+}
+
 func (o *order) appendBucket(arg []byte, i int) []byte {
 	b := &o.Buckets[i]
 	most, ceiling := 2*b.Quota, b.Quota
@@ -131,12 +149,13 @@ func (o *order) appendBucket(arg []byte, i int) []byte {
 	}
 	cost := min(max(b.Cost, -most), most)
 	arg = appendNumbers(arg, nameID(b.Name), b.Quota, windowOf(b), cost)
-	hasOptions := b.Hold != limiter.Hold{} || b.Billing != limiter.Billing{}
-	if !hasOptions && !o.Adjust && b.Block == 0 {
-		return append(arg, 0)
+	form := o.formOf(b)
+	arg = append(arg, form)
+	if form == plainForm {
+		return arg
 	}
-	arg = appendNumbers(append(arg, 1+flag(hasOptions)), b.Block.Microseconds(), ceiling)
-	if !hasOptions {
+	arg = appendNumbers(arg, b.Block.Microseconds(), ceiling)
+	if form == ceilingForm {
 		return arg
 	}
 	var sender int64

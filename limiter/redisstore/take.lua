@@ -164,7 +164,8 @@ local function take(args, start, skip, owners, now, action)
       local hasHolds = find(value, HOLD_BYTES, HEADER, true)
       for _ = 1, count do
         local id, quota, window, cost, form, after = unpack('<ddddB', args, arg)
-        local block, hold, billingDay, ceiling, release, released, sender, from, upTo, listed = 0, 0, 0
+        local block, hold, billingDay = 0, 0, 0
+        local ceiling, release, released, sender, from, upTo, listed -- nil unless the form has them
         local hasOptions = form == 2
         if hasOptions then
           block, ceiling, hold, release, released, sender, from, upTo, billingDay, listed, after = unpack('<dddddddBBB', args, after)
@@ -186,7 +187,8 @@ local function take(args, start, skip, owners, now, action)
           end
         end
 
-        local held, lease, holdsPos, fresh, older = 0
+        local held = 0
+        local lease, holdsPos, fresh, older
         if hasHolds or hasOptions then
           lease = floor(now / LEASE)
           holdsPos, fresh, older = holdsOf(value, id, lease)
