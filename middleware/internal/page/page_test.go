@@ -1,6 +1,7 @@
 package page
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -45,7 +46,9 @@ func FuzzSameURL(f *testing.F) {
 		same, err := asked.Parse(SameURL(&http.Request{RequestURI: target, URL: asked}))
 		require.NoError(t, err)
 		require.Equal(t, "example.com", same.Host)
-		if !strings.Contains(asked.Path, "/.") && !strings.Contains(target, "#") {
+		// Unlike a browser, net/url turns %2F into a slash in a path that it has to escape anew.
+		losesSlash := strings.Count(asked.EscapedPath(), "/") != strings.Count(cmp.Or(asked.RawPath, asked.Path), "/")
+		if !strings.Contains(asked.Path, "/.") && !strings.Contains(target, "#") && !losesSlash {
 			require.Equal(t, []string{asked.Path, asked.RawQuery}, []string{same.Path, same.RawQuery})
 		}
 	})
