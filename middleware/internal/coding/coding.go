@@ -57,18 +57,12 @@ func namesData(mediaTypes string) bool {
 func allReadable(values []string) bool {
 	for _, value := range values {
 		for item := range strings.SplitSeq(value, ",") {
-			// Its weight does not matter, since some servers ignore those.
-			name, _, _ := strings.Cut(item, ";")
-			if name = strings.TrimSpace(name); name != "" && !isReadable(name) {
-				return false
+			if name, _ := parseCoding(strings.ToLower(item)); name != "" && !slices.Contains(readableCodings, name) {
+				return false // whatever its weight, since some servers ignore those
 			}
 		}
 	}
 	return true
-}
-
-func isReadable(name string) bool {
-	return name == "x-gzip" || slices.Contains(readableCodings, name)
 }
 
 // onlyReadable rewrites an Accept-Encoding that allows some other coding. The
