@@ -92,6 +92,10 @@ func TestProxyKeepsTrailersOnly(t *testing.T) {
 		if attempts.Add(1)%2 == 1 {
 			return status.Error(codes.Unavailable, "try again")
 		}
+		// grpc-go fails a retry with io.EOF if its answer ends before its request is sent.
+		if err := s.RecvMsg(new(message)); err != nil {
+			return err
+		}
 		return s.SendMsg(wrapperspb.String("found"))
 	})), retrying)
 	for range 5 {
