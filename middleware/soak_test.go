@@ -179,12 +179,19 @@ func (s *soak) work(round, worker int) {
 	}
 }
 
-// dawdle adds callers who are slow enough to lose their slots.
+// dawdle adds callers who are slow enough to lose their slots. They are few, so one that is shed
+// comes back.
 func (s *soak) dawdle(wg *sync.WaitGroup, round int) {
 	for i, m := range []manner{{slowUpload: true}, {slowUpload: true, cutUpload: true}, {slowDownload: true}} {
 		m.act = actPlainly
-		r := s.users.withToken(posted("/upload", nth("198.19", i), "text/plain", "a long file"), soakCallers-1-i)
-		wg.Go(func() { s.send(r, fmt.Sprint(round, "-slow-", i), m) })
+		wg.Go(func() {
+			for try := range 50 {
+				r := s.users.withToken(posted("/upload", nth("198.19", i), "text/plain", "a long file"), soakCallers-1-i)
+				if refused := s.send(r, fmt.Sprint(round, "-slow-", i, "-", try), m); !refused {
+					return
+				}
+			}
+		})
 	}
 }
 

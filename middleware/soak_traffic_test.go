@@ -119,7 +119,7 @@ const (
 )
 
 // send serves r through Handler or through Admit, and checks that the answer is its own.
-func (s *soak) send(r *http.Request, tag string, m manner) {
+func (s *soak) send(r *http.Request, tag string, m manner) (refused bool) {
 	s.sent.Add(1)
 	body, _ := io.ReadAll(r.Body)
 	ctx, hangUp := context.WithCancel(context.Background())
@@ -143,7 +143,7 @@ func (s *soak) send(r *http.Request, tag string, m manner) {
 	}()
 	if !m.byAdmit {
 		s.handler.ServeHTTP(w, r)
-		return
+		return p.decision.Outcome == middleware.OutcomeRefused
 	}
 	a := s.m.Admit(r)
 	header, details := a.Header(), a.Problem()
@@ -157,6 +157,7 @@ func (s *soak) send(r *http.Request, tag string, m manner) {
 	if a.Respond(w); !a.Refused() {
 		s.serve(w, a.Request())
 	}
+	return a.Refused()
 }
 
 func (s *soak) checkAnswer(p *probe, w *httptest.ResponseRecorder) {
