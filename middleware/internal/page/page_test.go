@@ -46,10 +46,14 @@ func FuzzSameURL(f *testing.F) {
 		same, err := asked.Parse(SameURL(&http.Request{RequestURI: target, URL: asked}))
 		require.NoError(t, err)
 		require.Equal(t, "example.com", same.Host)
+		if strings.Contains(asked.Path, "/.") || strings.Contains(target, "#") {
+			return
+		}
+		require.Equal(t, asked.RawQuery, same.RawQuery)
 		// Unlike a browser, net/url turns %2F into a slash in a path that it has to escape anew.
 		losesSlash := strings.Count(asked.EscapedPath(), "/") != strings.Count(cmp.Or(asked.RawPath, asked.Path), "/")
-		if !strings.Contains(asked.Path, "/.") && !strings.Contains(target, "#") && !losesSlash {
-			require.Equal(t, []string{asked.Path, asked.RawQuery}, []string{same.Path, same.RawQuery})
+		if !losesSlash {
+			require.Equal(t, asked.Path, same.Path)
 		}
 	})
 }
